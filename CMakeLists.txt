@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(Graft VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A library for rewriting dataflow graphs")
+
+option(GRAFT_CORE_ONLY "Build only graft::core, which needs nothing but Abseil" OFF)
+option(GRAFT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GRAFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(GRAFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+
+find_package(absl REQUIRED)
+add_subdirectory(lib)
+
+if(GRAFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,80 @@
+// Passes: named lists of rule sets, with options and post hooks, and the registry that holds them.
+
+#ifndef GRAFT_PASS_PASS_H_
+#define GRAFT_PASS_PASS_H_
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "graft/ir/attr.h"
+#include "graft/ir/module.h"
+#include "graft/rewrite/context.h"
+#include "graft/rewrite/outcome.h"
+#include "graft/rewrite/rewrite.h"
+#include "graft/rewrite/rule.h"
+
+namespace graft {
+
+// One rule set of a pass, or one piece of work on the module as a whole.
+struct Stage {
+  // The dialect of the modules that the stage is for; empty for all.
+  std::string dialect = {};
+  std::vector<Rule> rules = {};
+  Reuse reuse = Reuse::kOverlapping;
+  Order order = Order::kProducersFirst;
+  Repeat repeat = Repeat::kOnce;
+  // Runs before the rules, if there are both.
+  std::function<absl::Status(Module& module, Context& context)> function = nullptr;
+};
+
+// Callbacks read it as `edit.context().option(name)`.
+struct PassOption {
+  // In lower case with hyphens. The flag is this behind the pass's name: see `FlagName`.
+  std::string name;
+  std::string description;
+  // A bool, an integer or a string, which decides what the flag takes.
+  Attr default_value;
+};
+
+struct Pass {
+  std::string name;
+  // It never changes its meaning. Without one, the registry gives the next free one from 1000.
+  std::optional<int> index = std::nullopt;
+  std::string description = {};
+  // They run in order, and share one context.
+  std::vector<Stage> stages = {};
+  std::vector<PassOption> options = {};
+  // The passes to run after this one. They must be registered first, which rules out cycles.
+  std::vector<std::string> post_hooks = {};
+};
+
+// "shape-inference-input-shapes" for the option "input-shapes" of ShapeInference.
+std::string FlagName(const Pass& pass, const PassOption& option);
+// The least exact default among the pass's rules.
+Exactness ExactnessOf(const Pass& pass);
+// Whether any stage is for modules of `dialect`.
+bool AppliesTo(const Pass& pass, std::string_view dialect);
+
+class PassRegistry {
+ public:
+  // Refuses a name or an index that is taken, and a post hook that is not registered.
+  absl::Status Register(Pass pass);
+
+  // By name or by index. The error suggests a name that is close.
+  absl::StatusOr<const Pass*> Find(std::string_view name_or_index) const;
+  // By index.
+  std::vector<const Pass*> passes() const;
+
+ private:
+  std::map<int, Pass> passes_;
+};
+
+}  // namespace graft
+
+#endif  // GRAFT_PASS_PASS_H_

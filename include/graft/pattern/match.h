@@ -1,0 +1,54 @@
+// A match: what each part of a pattern is bound to. It describes the graph at one moment, and means
+// nothing after a commit.
+
+#ifndef GRAFT_PATTERN_MATCH_H_
+#define GRAFT_PATTERN_MATCH_H_
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "graft/ir/node.h"
+#include "graft/pattern/pattern.h"
+
+namespace graft {
+
+namespace internal {
+struct Bindings;
+class Search;
+}  // namespace internal
+
+class Match {
+ public:
+  Node root() const;
+
+  // A handle that took no part in the match, as in an alternative not taken, gives a null result.
+  Value operator[](const Pattern& pattern) const;
+  Node operator[](const NodePattern& pattern) const;
+  ConstantValue operator[](const ConstantPattern& pattern) const;
+  std::vector<Value> operator[](const ListPattern& pattern) const;
+  template <typename P>
+  auto operator[](const MaybePattern<P>& pattern) const {
+    const bool present = static_cast<bool>((*this)[static_cast<const Pattern&>(pattern)]);
+    return present ? std::optional((*this)[pattern.present()]) : std::nullopt;
+  }
+
+  // Whether the handle took part.
+  bool has(const Pattern& pattern) const;
+  // Everything that a handle inside `variadic`, or the path of `dominates`, was bound to.
+  std::vector<Value> all(const Pattern& pattern) const;
+  // The nodes bound by operator patterns, in the order in which they run.
+  std::vector<Node> covered() const;
+
+ private:
+  friend class internal::Search;
+  Match() = default;
+
+  const internal::Bindings* bindings_ = nullptr;
+  // Set for a match that outlasts the search which found it.
+  std::shared_ptr<const internal::Bindings> owned_;
+};
+
+}  // namespace graft
+
+#endif  // GRAFT_PATTERN_MATCH_H_
