@@ -81,7 +81,7 @@ class Graph {
   void SetName(Value value, std::string_view name);
   void SetAnnotations(Value value, const Attrs& annotations);
   void SetSpan(Node node, const Span& span);
-  void SetHostId(Node node, uint64_t id);
+  void SetHostId(Node node, uint64_t host_id);
 
   // Internal.
   internal::Storage& storage() { return *storage_; }

@@ -2,7 +2,7 @@
 //
 // A handle is a small value that only reads. It goes stale when its node is erased: it then reads
 // as an empty node, and edits refuse it. It must not outlive its graph. References and views that
-// a handle returns last as long as the graph.
+// a handle returns last until its node is erased.
 
 #ifndef GRAFT_IR_NODE_H_
 #define GRAFT_IR_NODE_H_

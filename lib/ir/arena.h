@@ -1,0 +1,94 @@
+// The two containers behind a graph. Both hand out 32-bit ids.
+
+#ifndef GRAFT_LIB_IR_ARENA_H_
+#define GRAFT_LIB_IR_ARENA_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <type_traits>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace graft::internal {
+
+// An array that grows by an eighth. `realloc` moves large blocks by remapping them, which makes
+// such small steps affordable, so a graph wastes little memory.
+template <typename T>
+class Arena {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  Arena() = default;
+  Arena(const Arena& other) {
+    Extend(other.size_);
+    std::copy_n(other.items_, size_, items_);
+  }
+  Arena& operator=(const Arena&) = delete;
+  ~Arena() { std::free(items_); }
+
+  uint32_t size() const { return size_; }
+  T& operator[](uint32_t id) { return items_[id]; }
+  const T& operator[](uint32_t id) const { return items_[id]; }
+
+  // Adds `count` default items and gives the id of the first. References do not survive it.
+  uint32_t Extend(uint32_t count) {
+    if (size_t{size_} + count > capacity_) Grow(size_t{size_} + count);
+    std::uninitialized_value_construct_n(items_ + size_, count);
+    size_ += count;
+    return size_ - count;
+  }
+
+ private:
+  [[gnu::noinline]] void Grow(size_t needed) {
+    const size_t capacity = needed + (needed / 8) + 32;
+    void* items =
+        needed < (size_t{1} << 31U) ? std::realloc(items_, capacity * sizeof(T)) : nullptr;
+#if __cpp_exceptions
+    if (items == nullptr) throw std::bad_alloc();
+#else
+    if (items == nullptr) std::abort();
+#endif
+    items_ = static_cast<T*>(items);
+    capacity_ = capacity;
+  }
+
+  T* items_ = nullptr;
+  uint32_t size_ = 0;
+  size_t capacity_ = 0;
+};
+
+// Stores each distinct `T` once, at a fixed address. Id 0 is the default `T`.
+template <typename T, typename Hash>
+class Pool {
+ public:
+  Pool() { Intern(T()); }
+
+  const T& operator[](uint32_t id) const { return *items_[id]; }
+
+  uint32_t Intern(const T& item) {
+    if (const auto found = ids_.find(&item); found != ids_.end()) return found->second;
+    const auto id = static_cast<uint32_t>(items_.size());
+    ids_.emplace(items_.emplace_back(std::make_shared<const T>(item)).get(), id);
+    return id;
+  }
+
+ private:
+  struct HashPointee {
+    size_t operator()(const T* item) const { return Hash()(*item); }
+  };
+  struct EqualPointees {
+    bool operator()(const T* a, const T* b) const { return *a == *b; }
+  };
+
+  std::vector<std::shared_ptr<const T>> items_;
+  absl::flat_hash_map<const T*, uint32_t, HashPointee, EqualPointees> ids_;
+};
+
+}  // namespace graft::internal
+
+#endif  // GRAFT_LIB_IR_ARENA_H_

@@ -1,0 +1,132 @@
+#include "graft/ir/node.h"
+
+#include <algorithm>
+
+#include "lib/ir/empty.h"
+#include "lib/ir/spelling.h"
+#include "lib/ir/storage.h"
+#include "lib/support/strings.h"
+
+namespace graft {
+
+using internal::Empty;
+using internal::Id;
+
+bool internal::Handle::is_alive() const {
+  return storage_ != nullptr && storage_->IdOf(*this) != 0;
+}
+const Graph& internal::Handle::graph() const { return *storage_->graph; }
+
+const Type& Value::type() const { return is_alive() ? storage_->TypeOf(id_) : Empty<Type>(); }
+Node Value::node() const {
+  return is_alive() ? storage_->Make<Node>(storage_->NodeOf(id_)) : Node();
+}
+int Value::result_index() const {
+  return is_alive() ? static_cast<int>(storage_->ResultIndex(id_)) : 0;
+}
+bool Value::is_input() const { return is_alive() && (*storage_)[id_].op == internal::kInputOp; }
+bool Value::is_constant() const {
+  return is_alive() && (*storage_)[id_].op == internal::kConstantOp;
+}
+const Tensor* Value::constant() const { return is_alive() ? storage_->DataOf(id_) : nullptr; }
+
+Uses Value::uses() const {
+  Uses uses;
+  uses.first_.storage_ = storage_;
+  uses.first_.use_ = is_alive() ? (*storage_)[id_].first_use : 0;
+  return uses;
+}
+
+bool Value::has_uses() const { return is_alive() && (*storage_)[id_].first_use != 0; }
+bool Value::has_one_use() const { return is_alive() && storage_->HasOneUse(id_); }
+
+bool Value::is_output() const {
+  for (auto at = uses().first_.use_; at != 0; at = storage_->use(at).next) {
+    if (storage_->use(at).user == 0) return true;
+  }
+  return false;
+}
+
+std::string_view Value::name() const {
+  return is_alive() ? std::string_view(storage_->DetailsOf(id_).name) : std::string_view();
+}
+
+const Attrs& Value::annotations() const {
+  return is_alive() ? storage_->attrs(storage_->DetailsOf(id_).annotations) : Empty<Attrs>();
+}
+
+const Tensor& ConstantValue::tensor() const {
+  return is_alive() ? storage_->TensorOf(id_) : Empty<Tensor>();
+}
+
+const OpDef& Node::op() const {
+  return is_alive() ? storage_->op((*storage_)[id_].op) : Empty<OpDef>();
+}
+bool Node::is_operator() const { return is_alive() && (*storage_)[id_].is_operator(); }
+bool Node::has_effects() const { return is_alive() && storage_->HasEffects(id_); }
+
+int Node::num_operands() const {
+  return is_alive() ? static_cast<int>((*storage_)[id_].num_operands) : 0;
+}
+
+Value Node::operand(int index) const {
+  return is_alive() ? storage_->Make<Value>(storage_->Operand(id_, index)) : Value();
+}
+
+Values Node::operands() const {
+  Values values(num_operands());
+  for (int i = 0; i < std::ssize(values); ++i) values[i] = operand(i);
+  return values;
+}
+
+int Node::num_results() const {
+  return is_alive() ? static_cast<int>(storage_->NumResults(id_)) : 0;
+}
+
+Value Node::result(int index) const {
+  if (index < 0 || index >= num_results()) return {};
+  return storage_->Make<Value>(storage_->Result(id_, index));
+}
+
+Values Node::results() const {
+  Values values(num_results());
+  for (int i = 0; i < std::ssize(values); ++i) values[i] = result(i);
+  return values;
+}
+
+const Attrs& Node::attrs() const { return is_alive() ? storage_->AttrsOf(id_) : Empty<Attrs>(); }
+
+const Attr& Node::attr(std::string_view key) const {
+  const Attr* value = attrs().Find(key);
+  return value != nullptr ? *value : op().defaults[key];
+}
+
+Span Node::span() const { return is_alive() ? storage_->SpanOf(id_) : Span(); }
+uint64_t Node::host_id() const { return is_alive() ? storage_->DetailsOf(id_).host_id : 0; }
+
+bool Node::is_before(Node other) const {
+  return is_alive() && storage_->IdOf(other) != 0 &&
+         (*storage_)[id_].order < (*storage_)[other.id_].order;
+}
+
+Use Uses::Iterator::operator*() const {
+  const Id user = storage_->use(use_).user;
+  if (user == 0) return {.index = storage_->OutputIndex(use_)};
+  return {storage_->Make<Node>(user), static_cast<int>(use_ - (*storage_)[user].operands)};
+}
+
+Uses::Iterator& Uses::Iterator::operator++() {
+  use_ = storage_->use(use_).next;
+  return *this;
+}
+
+std::string Label(Value value) {
+  if (!value) return "_";
+  return value.name().empty() ? Cat("%", value.id()) : "%" + internal::WordOrQuoted(value.name());
+}
+
+std::string Label(Node node) {
+  return node.num_results() > 0 || !node ? Label(node.result()) : Cat("%", node.id());
+}
+
+}  // namespace graft

@@ -1,0 +1,46 @@
+// The inside of a registry: operators by number.
+
+#ifndef GRAFT_LIB_IR_OP_TABLE_H_
+#define GRAFT_LIB_IR_OP_TABLE_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "graft/ir/op.h"
+#include "lib/support/strings.h"
+
+namespace graft {
+namespace internal {
+
+using OpId = uint16_t;
+
+inline constexpr OpId kNoOp = 0;      // A free slot.
+inline constexpr OpId kResultOp = 1;  // A result after a node's first.
+inline constexpr OpId kInputOp = 2;
+inline constexpr OpId kConstantOp = 3;
+inline constexpr OpId kFirstOperator = 4;
+// Operators that the registry lacks are numbered by each graph, from here.
+inline constexpr OpId kFirstOpaqueOp = 0x8000;
+
+using OpIds = absl::flat_hash_map<std::string, OpId, StringHash, std::equal_to<>>;
+
+}  // namespace internal
+
+struct Registry::Table {
+  std::vector<std::unique_ptr<const OpDef>> ops;
+  internal::OpIds ids;
+
+  internal::OpId Find(std::string_view name) const {
+    const auto found = ids.find(name);
+    return found == ids.end() ? internal::kNoOp : found->second;
+  }
+};
+
+}  // namespace graft
+
+#endif  // GRAFT_LIB_IR_OP_TABLE_H_

@@ -1,0 +1,423 @@
+// The arenas of a graph, and the unchecked steps from which building and committing are made.
+//
+// A node and its first result are one record, so following an operand to its operator is one load.
+// Further results are records of their own. Id 0 of every arena means "none".
+
+#ifndef GRAFT_LIB_IR_STORAGE_H_
+#define GRAFT_LIB_IR_STORAGE_H_
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "graft/ir/attr.h"
+#include "graft/ir/node.h"
+#include "graft/ir/op.h"
+#include "graft/ir/tensor.h"
+#include "graft/ir/type.h"
+#include "lib/ir/arena.h"
+#include "lib/ir/op_table.h"
+
+namespace graft::internal {
+
+using Id = uint32_t;
+using UseId = uint32_t;
+using TypeId = uint32_t;
+using AttrsId = uint32_t;
+
+// The first and last location of a span. Locations are numbered as they are added, so merging is a
+// minimum and a maximum, and a span never grows.
+struct SpanIds {
+  uint32_t first = std::numeric_limits<uint32_t>::max();
+  uint32_t last = 0;
+
+  void Merge(SpanIds other) {
+    first = std::min(first, other.first);
+    last = std::max(last, other.last);
+  }
+};
+
+struct Record {
+  enum Flag : uint16_t {
+    kImpure = 1U << 0U,
+    kMutable = 1U << 1U,
+    kNoResults = 1U << 2U,
+    kManyResults = 1U << 3U,
+    kStaged = 1U << 4U,  // Made by an edit that is not yet committed.
+    // The rest are set only within a commit.
+    kLinked = 1U << 5U,
+    kDying = 1U << 6U,
+    kEdited = 1U << 7U,
+    kDoomed = 1U << 8U,
+    kOpen = 1U << 9U,
+    kClosed = 1U << 10U,
+  };
+
+  OpId op = kNoOp;
+  uint16_t flags = 0;
+  uint32_t generation = 0;
+  UseId operands = 0;
+  uint32_t num_operands = 0;
+  UseId first_use = 0;
+  TypeId type = 0;
+  // Neighbours among the operators or the constants. For a further result, `prev` is its node.
+  Id prev = 0;
+  Id next = 0;
+  // Rises along the operators, with gaps. 0 for inputs and constants.
+  uint64_t order = 0;
+  // An operator's attributes, a constant's tensor, or a further result's index.
+  uint32_t payload = 0;
+  uint32_t details = 0;
+  SpanIds span;
+
+  bool has(uint16_t any_flag) const { return (flags & any_flag) != 0; }
+  void set(uint16_t flag) { flags |= flag; }
+  void clear(uint16_t flag) { flags &= static_cast<uint16_t>(~flag); }
+  bool is_operator() const { return op >= kFirstOperator; }
+};
+
+struct UseRecord {
+  Id value = 0;
+  Id user = 0;  // 0 for an output of the graph.
+  UseId prev = 0;
+  UseId next = 0;
+};
+
+// What few records have, or no rewrite reads.
+struct Details {
+  std::string name;
+  AttrsId annotations = 0;
+  uint64_t host_id = 0;
+  std::vector<Id> further_results;
+};
+
+struct OutputRecord {
+  UseId use = 0;
+  std::string name;
+  Attrs annotations;
+};
+
+struct NodeList {
+  Id first = 0;
+  Id last = 0;
+  int64_t size = 0;
+};
+
+// A table whose items keep their addresses, and whose freed slots are used again.
+template <typename T>
+class Slots {
+ public:
+  T& operator[](uint32_t id) { return items_[id]; }
+  const T& operator[](uint32_t id) const { return items_[id]; }
+
+  uint32_t Add() {
+    if (free_.empty()) {
+      items_.emplace_back();
+      return static_cast<uint32_t>(items_.size() - 1);
+    }
+    const uint32_t id = free_.back();
+    free_.pop_back();
+    return id;
+  }
+  void Free(uint32_t id) {
+    items_[id] = T();
+    free_.push_back(id);
+  }
+
+ private:
+  std::deque<T> items_ = std::deque<T>(1);
+  std::vector<uint32_t> free_;
+};
+
+class Storage {
+ public:
+  Storage(const Registry& registry, Graph& graph);
+
+  // Handles.
+
+  template <typename H>
+  H Make(Id id) const {
+    H handle;
+    if (id == 0) return handle;
+    handle.storage_ = this;
+    handle.id_ = id;
+    handle.generation_ = records_[id].generation;
+    return handle;
+  }
+  // 0 if the handle is null, stale or of another graph.
+  Id IdOf(const Handle& handle) const {
+    const bool valid =
+        handle.storage_ == this && records_[handle.id_].generation == handle.generation_;
+    return valid ? handle.id_ : 0;
+  }
+
+  // Reading.
+
+  Record& operator[](Id id) { return records_[id]; }
+  const Record& operator[](Id id) const { return records_[id]; }
+  uint32_t id_limit() const { return records_.size(); }
+  UseRecord& use(UseId id) { return uses_[id]; }
+  const UseRecord& use(UseId id) const { return uses_[id]; }
+
+  const OpDef& op(OpId id) const {
+    return id < kFirstOpaqueOp ? *table_->ops[id] : *opaque_ops_[id - kFirstOpaqueOp];
+  }
+  const Registry::Table& table() const { return *table_; }
+  const Type& type(TypeId id) const { return types_[id]; }
+  const Type& TypeOf(Id value) const { return types_[records_[value].type]; }
+  const Attrs& attrs(AttrsId id) const { return attrs_[id]; }
+  const Attrs& AttrsOf(Id node) const {
+    return attrs_[records_[node].is_operator() ? records_[node].payload : 0];
+  }
+  const Tensor& TensorOf(Id value) const {
+    return tensors_[records_[value].op == kConstantOp ? records_[value].payload : 0];
+  }
+  // Null unless the value is a constant with data.
+  const Tensor* DataOf(Id value) const {
+    return records_[value].op == kConstantOp && !TensorOf(value).is_opaque() ? &TensorOf(value)
+                                                                             : nullptr;
+  }
+  const Details& DetailsOf(Id id) const { return details_[records_[id].details]; }
+  Span SpanOf(Id node) const;
+
+  Id NodeOf(Id value) const {
+    return records_[value].op == kResultOp ? records_[value].prev : value;
+  }
+  uint32_t ResultIndex(Id value) const {
+    return records_[value].op == kResultOp ? records_[value].payload : 0;
+  }
+  Id Operand(Id node, uint32_t index) const {
+    const Record& record = records_[node];
+    return index < record.num_operands ? uses_[record.operands + index].value : 0;
+  }
+  uint32_t NumResults(Id node) const {
+    if (!records_[node].has(Record::kNoResults | Record::kManyResults)) return 1;
+    if (records_[node].has(Record::kNoResults)) return 0;
+    return 1 + static_cast<uint32_t>(DetailsOf(node).further_results.size());
+  }
+  // The index must be below `NumResults`.
+  Id Result(Id node, uint32_t index) const {
+    return index == 0 ? node : DetailsOf(node).further_results[index - 1];
+  }
+  bool HasOneUse(Id value) const {
+    const UseId first = records_[value].first_use;
+    return first != 0 && uses_[first].next == 0;
+  }
+  bool IsUnused(Id node) const {
+    if (records_[node].first_use != 0) return false;
+    return !records_[node].has(Record::kManyResults) || AreFurtherResultsUnused(node);
+  }
+  bool HasEffects(Id node) const {
+    return records_[node].has(Record::kImpure) || (has_mutable_values_ && UsesMutableValue(node));
+  }
+  int OutputIndex(UseId use) const;
+
+  // Calls `visit(UseId)` for each use of each result until it returns false, and says if none did.
+  template <typename Visit>
+  bool AllUses(Id node, Visit visit) const {
+    for (uint32_t i = 0, count = NumResults(node); i < count; ++i) {
+      for (UseId at = records_[Result(node, i)].first_use; at != 0; at = uses_[at].next) {
+        if (!visit(at)) return false;
+      }
+    }
+    return true;
+  }
+
+  // Interning.
+
+  // Numbers an operator that the registry lacks. kNoOp if there are too many of those.
+  OpId InternOp(std::string_view name);
+  TypeId InternType(const Type& type) { return types_.Intern(type); }
+  // Drops what equals the operator's defaults, so that equal settings have equal ids.
+  AttrsId InternAttrs(OpId op, const Attrs& attrs);
+  SpanIds InternSpan(const Span& span);
+
+  // Creating and freeing. A new node has one result of unknown type and absent operands, and is in
+  // no list.
+
+  Id NewNode(OpId op, uint32_t num_operands);
+  Id NewConstant(Tensor tensor);
+  void SetNumResults(Id node, uint32_t count);
+  UseId NewUses(uint32_t count);
+  void FreeUses(UseId first, uint32_t count);
+  // The node must be in no list, and its operands unlinked.
+  void Free(Id node);
+
+  Details& EditDetails(Id id);
+  void SetAnnotations(Id value, const Attrs& annotations);
+
+  // Use lists.
+
+  // Puts the use in its value's list, behind `prev` or first.
+  void LinkUse(UseId id, UseId prev = 0) {
+    UseRecord& use = uses_[id];
+    if (use.value == 0) return;
+    UseId& link = prev == 0 ? records_[use.value].first_use : uses_[prev].next;
+    use.prev = prev;
+    use.next = link;
+    uses_[link].prev = id;  // Use 0 absorbs the write at the end of a list.
+    link = id;
+  }
+  void UnlinkUse(UseId id) {
+    const UseRecord& use = uses_[id];
+    if (use.value == 0) return;
+    (use.prev == 0 ? records_[use.value].first_use : uses_[use.prev].next) = use.next;
+    uses_[use.next].prev = use.prev;
+  }
+
+  // Node lists.
+
+  // Puts an operator before `next`, or last if that is 0.
+  void InsertOperator(Id node, Id next);
+  void RemoveOperator(Id node) { Remove(operators, node); }
+  void AppendConstant(Id node) { Insert(constants, node, 0); }
+  void RemoveConstant(Id node) { Remove(constants, node); }
+
+  Graph* graph;
+  const Registry* registry;
+  Module* module = nullptr;
+  NodeList operators;
+  NodeList constants;
+  std::vector<Id> inputs;
+  std::vector<OutputRecord> outputs;
+  // The first misuse of the building methods, kept for `Verify`.
+  absl::Status misuse;
+
+ private:
+  struct LocationRecord {
+    uint32_t name = 0;
+    int line = 0;
+    int column = 0;
+  };
+  struct HashMember {
+    size_t operator()(const auto& item) const { return item.Hash(); }
+  };
+
+  void Insert(NodeList& list, Id node, Id next) {
+    const Id prev = next == 0 ? list.last : records_[next].prev;
+    records_[node].prev = prev;
+    records_[node].next = next;
+    (prev == 0 ? list.first : records_[prev].next) = node;
+    (next == 0 ? list.last : records_[next].prev) = node;
+    ++list.size;
+  }
+  void Remove(NodeList& list, Id node) {
+    const Record& record = records_[node];
+    (record.prev == 0 ? list.first : records_[record.prev].next) = record.next;
+    (record.next == 0 ? list.last : records_[record.next].prev) = record.prev;
+    --list.size;
+  }
+
+  Id NewRecord();
+  void FreeRecord(Id id);
+  void FreeDetails(Id id);
+  UseId& FreeListOfSize(uint32_t count);
+  void SpreadOrderAround(Id node);
+  bool AreFurtherResultsUnused(Id node) const;
+  bool UsesMutableValue(Id node) const;
+
+  const Registry::Table* table_;
+  Arena<Record> records_;
+  Arena<UseRecord> uses_;
+  Id free_records_ = 0;
+  // Freed operand lists by length, chained through `next`.
+  std::array<UseId, 8> free_short_uses_ = {};
+  absl::flat_hash_map<uint32_t, UseId> free_long_uses_;
+  bool has_mutable_values_ = false;
+
+  Pool<Type, HashMember> types_;
+  Pool<Attrs, HashMember> attrs_;
+  Slots<Tensor> tensors_;
+  Slots<Details> details_;
+  Arena<LocationRecord> locations_;
+  Pool<std::string, StringHash> location_names_;
+  std::vector<std::shared_ptr<const OpDef>> opaque_ops_;
+  OpIds opaque_ids_;
+};
+
+// The steps of every commit are inline.
+
+inline Id Storage::NewRecord() {
+  if (free_records_ == 0) return records_.Extend(1);
+  const Id id = free_records_;
+  free_records_ = records_[id].next;
+  records_[id] = {.generation = records_[id].generation};
+  return id;
+}
+
+inline void Storage::FreeRecord(Id id) {
+  if (records_[id].details != 0) FreeDetails(id);
+  Record& record = records_[id];
+  record.op = kNoOp;
+  record.flags = 0;
+  ++record.generation;
+  record.next = free_records_;
+  free_records_ = id;
+}
+
+inline UseId& Storage::FreeListOfSize(uint32_t count) {
+  return count < free_short_uses_.size() ? free_short_uses_[count] : free_long_uses_[count];
+}
+
+inline UseId Storage::NewUses(uint32_t count) {
+  if (count == 0) return 0;
+  UseId& free = FreeListOfSize(count);
+  if (free == 0) return uses_.Extend(count);
+  const UseId first = free;
+  free = uses_[first].next;
+  return first;
+}
+
+inline void Storage::FreeUses(UseId first, uint32_t count) {
+  if (count == 0) return;
+  UseId& free = FreeListOfSize(count);
+  uses_[first].next = free;
+  free = first;
+}
+
+inline Id Storage::NewNode(OpId op_id, uint32_t num_operands) {
+  const Id id = NewRecord();
+  const UseId operands = NewUses(num_operands);
+  for (uint32_t i = 0; i < num_operands; ++i) uses_[operands + i] = {.user = id};
+  Record& record = records_[id];
+  record.op = op_id;
+  record.operands = operands;
+  record.num_operands = num_operands;
+  const OpDef& def = op(op_id);
+  if (!def.has(Trait::kPure)) record.set(Record::kImpure);
+  if (def.has(Trait::kMutableResult)) {
+    record.set(Record::kMutable);
+    has_mutable_values_ = true;
+  }
+  return id;
+}
+
+inline void Storage::Free(Id node) {
+  const Record& record = records_[node];
+  FreeUses(record.operands, record.num_operands);
+  if (record.op == kConstantOp) tensors_.Free(record.payload);
+  FreeRecord(node);
+}
+
+inline void Storage::InsertOperator(Id node, Id next) {
+  constexpr uint64_t kGap = uint64_t{1} << 30U;
+  Insert(operators, node, next);
+  const uint64_t low = records_[records_[node].prev].order;
+  const uint64_t room = next == 0 ? 2 * kGap : records_[next].order - low;
+  records_[node].order = low + (room / 2);
+  if (room < 2) SpreadOrderAround(node);
+}
+
+}  // namespace graft::internal
+
+#endif  // GRAFT_LIB_IR_STORAGE_H_

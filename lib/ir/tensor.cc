@@ -1,0 +1,185 @@
+#include "graft/ir/tensor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "absl/hash/hash.h"
+#include "lib/ir/elements.h"
+#include "lib/ir/empty.h"
+#include "lib/support/strings.h"
+
+namespace graft {
+
+struct Tensor::Data {
+  Type type;
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+  std::optional<std::string> label;
+};
+
+namespace {
+
+std::string_view AsText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+size_t AlignmentOf(DType dtype) {
+  const bool is_complex = dtype == DType::kComplex64 || dtype == DType::kComplex128;
+  return std::max(BitWidth(dtype) / (is_complex ? 16 : 8), 1);
+}
+
+template <typename Number>
+Tensor FromNumbers(Type type, std::span<const Number> numbers) {
+  const DType dtype = type.dtype();
+  const int64_t count = type.shape().num_elements();
+  if (!internal::HoldsNumbers(dtype) || count == kDynamic) return Tensor::Opaque(type, "");
+  const size_t stored = numbers.size() == 1 ? count : numbers.size();
+  std::vector<std::byte> bytes(((stored * BitWidth(dtype)) + 7) / 8);
+  for (size_t i = 0; i < stored; ++i) {
+    internal::Store(dtype, bytes.data(), i, numbers[numbers.size() == 1 ? 0 : i]);
+  }
+  return Tensor::Adopt(std::move(type), std::move(bytes));
+}
+
+bool HasElements(const Tensor& tensor) { return !tensor.is_opaque() && tensor.is_well_formed(); }
+
+}  // namespace
+
+Tensor Tensor::View(Type type, std::span<const std::byte> bytes,
+                    std::shared_ptr<const void> owner) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % AlignmentOf(type.dtype()) != 0) {
+    auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+    bytes = *copy;
+    owner = std::move(copy);
+  }
+  Tensor tensor;
+  tensor.data_ = std::make_shared<const Data>(Data{std::move(type), bytes, std::move(owner), {}});
+  return tensor;
+}
+
+Tensor Tensor::Copy(Type type, std::span<const std::byte> bytes) {
+  return Adopt(std::move(type), std::vector<std::byte>(bytes.begin(), bytes.end()));
+}
+
+Tensor Tensor::FromDoubles(Type type, std::span<const double> numbers) {
+  return FromNumbers(std::move(type), numbers);
+}
+
+Tensor Tensor::FromInts(Type type, std::span<const int64_t> numbers) {
+  return FromNumbers(std::move(type), numbers);
+}
+
+Tensor Tensor::FromStrings(Shape shape, std::span<const std::string_view> strings) {
+  std::vector<int32_t> header = {static_cast<int32_t>(strings.size())};
+  size_t offset = (strings.size() + 2) * sizeof(int32_t);
+  header.push_back(static_cast<int32_t>(offset));
+  for (const std::string_view text : strings) {
+    header.push_back(static_cast<int32_t>(offset += text.size()));
+  }
+  std::string bytes(AsText(std::as_bytes(std::span(header))));
+  for (const std::string_view text : strings) bytes += text;
+  return Copy(Type(DType::kString, std::move(shape)), std::as_bytes(std::span(bytes)));
+}
+
+Tensor Tensor::Opaque(Type type, std::string label) {
+  Tensor tensor;
+  tensor.data_ = std::make_shared<const Data>(Data{std::move(type), {}, {}, std::move(label)});
+  return tensor;
+}
+
+const Type& Tensor::type() const { return data_ ? data_->type : internal::Empty<Type>(); }
+bool Tensor::is_opaque() const { return !data_ || data_->label.has_value(); }
+
+std::string_view Tensor::label() const {
+  return data_ && data_->label ? std::string_view(*data_->label) : std::string_view();
+}
+
+std::span<const std::byte> Tensor::bytes() const {
+  return data_ ? data_->bytes : std::span<const std::byte>();
+}
+
+bool Tensor::is_well_formed() const {
+  if (is_opaque()) return true;
+  if (dtype() == DType::kString) return ToStrings().has_value();
+  return BitWidth(dtype()) == 0 || type().byte_size() == std::ssize(bytes());
+}
+
+std::optional<std::vector<int64_t>> Tensor::ToInts() const {
+  if (!internal::HoldsInts(dtype()) || !HasElements(*this)) return std::nullopt;
+  std::vector<int64_t> ints(num_elements());
+  for (size_t i = 0; i < ints.size(); ++i) {
+    ints[i] = internal::LoadInt(data_->type.dtype(), data_->bytes.data(), i);
+    if (ints[i] < 0 && dtype() == DType::kUInt64) return std::nullopt;
+  }
+  return ints;
+}
+
+std::optional<std::vector<double>> Tensor::ToDoubles() const {
+  if (!internal::HoldsNumbers(dtype()) || !HasElements(*this)) return std::nullopt;
+  if (const auto floats = elements<float>(); !floats.empty()) {
+    return std::vector<double>(floats.begin(), floats.end());
+  }
+  std::vector<double> numbers(num_elements());
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    numbers[i] = internal::LoadNumber(data_->type.dtype(), data_->bytes.data(), i);
+  }
+  return numbers;
+}
+
+std::optional<std::vector<std::string_view>> Tensor::ToStrings() const {
+  const int64_t count = num_elements();
+  const int64_t size = std::ssize(bytes());
+  if (dtype() != DType::kString || is_opaque() || count == kDynamic) return std::nullopt;
+  if (count == 0) return std::vector<std::string_view>();
+  const auto word = [&](int64_t i) { return internal::LoadInt(DType::kInt32, bytes().data(), i); };
+  if (size / 4 < count + 2 || word(0) != count) return std::nullopt;
+  std::vector<std::string_view> strings;
+  for (int64_t i = 1; i <= count; ++i) {
+    if (word(i) < 0 || word(i) > word(i + 1) || word(i + 1) > size) return std::nullopt;
+    strings.push_back(AsText(bytes()).substr(word(i), word(i + 1) - word(i)));
+  }
+  return strings;
+}
+
+std::optional<double> Tensor::splat() const {
+  if (!internal::HoldsNumbers(dtype()) || !HasElements(*this)) return std::nullopt;
+  const int64_t count = num_elements();
+  if (count == 0) return std::nullopt;
+  const double stored = internal::LoadNumber(dtype(), bytes().data(), 0);
+  // Beyond 2^53 neighbouring integers read as one double.
+  if (IsInteger(dtype()) && std::abs(stored) >= 0x1p53) return std::nullopt;
+  for (int64_t i = 1; i < count; ++i) {
+    if (internal::LoadNumber(dtype(), bytes().data(), i) != stored) return std::nullopt;
+  }
+  const Quantization* quantization = type().quantization();
+  if (quantization == nullptr) return stored;
+  if (quantization->zero_points.size() != quantization->scales.size()) return std::nullopt;
+  const auto real = [&](size_t i) {
+    return quantization->scales[i] * (stored - static_cast<double>(quantization->zero_points[i]));
+  };
+  for (size_t i = 1; i < quantization->scales.size(); ++i) {
+    if (real(i) != real(0)) return std::nullopt;
+  }
+  return real(0);
+}
+
+Tensor Tensor::WithType(Type type) const {
+  if (is_opaque()) return Opaque(std::move(type), std::string(label()));
+  return View(std::move(type), data_->bytes, data_->owner);
+}
+
+size_t Tensor::Hash() const {
+  return absl::HashOf(type().Hash(), ToAbsl(AsText(bytes())), ToAbsl(label()));
+}
+
+bool operator==(const Tensor& a, const Tensor& b) {
+  if (a.data_ == b.data_) return true;
+  if (a.type() != b.type() || a.is_opaque() != b.is_opaque() || a.label() != b.label())
+    return false;
+  const bool same_memory =
+      a.bytes().data() == b.bytes().data() && a.bytes().size() == b.bytes().size();
+  return same_memory || AsText(a.bytes()) == AsText(b.bytes());
+}
+
+}  // namespace graft

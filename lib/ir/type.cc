@@ -1,0 +1,184 @@
+#include "graft/ir/type.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <tuple>
+
+#include "absl/hash/hash.h"
+#include "absl/strings/str_join.h"
+#include "lib/ir/spelling.h"
+#include "lib/support/strings.h"
+
+namespace graft {
+namespace {
+
+struct DTypeFacts {
+  std::string_view name;
+  int bits;
+};
+
+// In the order of the enumeration.
+constexpr auto kDTypes = std::to_array<DTypeFacts>({
+    {"unknown", 0}, {"bool", 8},   {"i2", 2},     {"i4", 4},     {"i8", 8},       {"i16", 16},
+    {"i32", 32},    {"i64", 64},   {"u4", 4},     {"u8", 8},     {"u16", 16},     {"u32", 32},
+    {"u64", 64},    {"f8e4m3", 8}, {"f8e5m2", 8}, {"f16", 16},   {"bf16", 16},    {"f32", 32},
+    {"f64", 64},    {"c64", 64},   {"c128", 128}, {"string", 0}, {"resource", 0}, {"variant", 0},
+});
+static_assert(kDTypes.size() == static_cast<size_t>(DType::kVariant) + 1);
+
+uint32_t BitsOf(float scale) { return std::bit_cast<uint32_t>(scale); }
+
+bool SameQuantization(const Quantization* a, const Quantization* b) {
+  return a == b || (a != nullptr && b != nullptr && *a == *b);
+}
+
+std::string ToString(const Quantization& quantization) {
+  std::string text = "<";
+  if (quantization.scales.size() > 1) Append(text, "axis ", quantization.axis, ", ");
+  for (size_t i = 0; i < quantization.scales.size(); ++i) {
+    const int64_t zero = i < quantization.zero_points.size() ? quantization.zero_points[i] : 0;
+    Append(text, i == 0 ? "" : ", ", internal::Shortest(quantization.scales[i]), ":", zero);
+  }
+  return text + ">";
+}
+
+}  // namespace
+
+std::string_view DTypeName(DType dtype) { return kDTypes[static_cast<size_t>(dtype)].name; }
+
+std::optional<DType> ParseDType(std::string_view name) {
+  const auto* found = std::ranges::find(kDTypes, name, &DTypeFacts::name);
+  if (found == kDTypes.end()) return std::nullopt;
+  return static_cast<DType>(found - kDTypes.begin());
+}
+
+int BitWidth(DType dtype) { return kDTypes[static_cast<size_t>(dtype)].bits; }
+bool IsInteger(DType dtype) { return dtype >= DType::kInt2 && dtype <= DType::kUInt64; }
+bool IsUnsigned(DType dtype) { return dtype >= DType::kUInt4 && dtype <= DType::kUInt64; }
+bool IsFloat(DType dtype) { return dtype >= DType::kFloat8E4M3 && dtype <= DType::kFloat64; }
+
+Shape Shape::Unranked() {
+  Shape shape;
+  shape.has_rank_ = false;
+  return shape;
+}
+
+int64_t Shape::operator[](int64_t axis) const {
+  if (axis < 0) axis += std::ssize(dims_);
+  return axis >= 0 && axis < std::ssize(dims_) ? dims_[axis] : kDynamic;
+}
+
+bool Shape::is_static() const {
+  return has_rank_ && std::ranges::all_of(dims_, [](int64_t dim) { return dim >= 0; });
+}
+
+int64_t Shape::num_elements() const {
+  if (!is_static()) return kDynamic;
+  if (std::ranges::count(dims_, 0) != 0) return 0;
+  int64_t count = 1;
+  for (const int64_t dim : dims_) {
+    if (__builtin_mul_overflow(count, dim, &count) || count >= (int64_t{1} << 56)) return kDynamic;
+  }
+  return count;
+}
+
+Quantization Quantization::PerTensor(float scale, int64_t zero_point) {
+  return {.scales = {scale}, .zero_points = {zero_point}};
+}
+
+bool operator==(const Quantization& a, const Quantization& b) {
+  return std::ranges::equal(a.scales, b.scales, {}, BitsOf, BitsOf) &&
+         a.zero_points == b.zero_points && (a.is_per_tensor() || a.axis == b.axis);
+}
+
+Type::Type(DType dtype, Shape shape, Quantization quantization)
+    : shape_(std::move(shape)), dtype_(dtype) {
+  if (quantization.scales.empty()) return;
+  quantization_ = std::make_shared<const Quantization>(std::move(quantization));
+}
+
+Type Type::WithShape(Shape shape) const {
+  return Type(dtype_, std::move(shape)).WithQuantizationOf(*this);
+}
+
+Type Type::WithQuantization(Quantization quantization) const {
+  return {dtype_, shape_, std::move(quantization)};
+}
+
+Type Type::WithQuantizationOf(const Type& other) const {
+  Type type(dtype_, shape_);
+  type.quantization_ = other.quantization_;
+  return type;
+}
+
+int64_t Type::byte_size() const {
+  const int64_t count = shape_.num_elements();
+  const int bits = BitWidth(dtype_);
+  if (count == kDynamic || bits == 0) return kDynamic;
+  return bits >= 8 ? count * (bits / 8) : ((count * bits) + 7) / 8;
+}
+
+size_t Type::Hash() const {
+  size_t hash = absl::HashOf(dtype_, shape_.dims());
+  if (quantization_ == nullptr) return hash;
+  for (const float scale : quantization_->scales) hash = (hash * 31) + BitsOf(scale);
+  return absl::HashOf(hash, quantization_->zero_points);
+}
+
+bool operator==(const Type& a, const Type& b) { return SameElements(a, b) && a.shape_ == b.shape_; }
+
+bool SameElements(const Type& a, const Type& b) {
+  return a.dtype() == b.dtype() && SameQuantization(a.quantization(), b.quantization());
+}
+
+std::optional<Shape> Unify(const Shape& a, const Shape& b) {
+  if (!a.has_rank()) return b;
+  if (!b.has_rank()) return a;
+  if (a.rank() != b.rank()) return std::nullopt;
+  Dims dims = a.dims();
+  for (int i = 0; i < a.rank(); ++i) {
+    if (dims[i] == kDynamic) dims[i] = b[i];
+    if (b[i] != kDynamic && b[i] != dims[i]) return std::nullopt;
+  }
+  return dims;
+}
+
+std::optional<Type> Unify(const Type& a, const Type& b) {
+  std::optional<Shape> shape = Unify(a.shape(), b.shape());
+  const DType dtype = a.dtype() == DType::kUnknown ? b.dtype() : a.dtype();
+  if (!shape || (b.dtype() != DType::kUnknown && b.dtype() != dtype)) return std::nullopt;
+  if (a.is_quantized() && b.is_quantized() && *a.quantization() != *b.quantization()) {
+    return std::nullopt;
+  }
+  return Type(dtype, *std::move(shape)).WithQuantizationOf(a.is_quantized() ? a : b);
+}
+
+std::optional<Shape> Broadcast(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank()) return Shape::Unranked();
+  const int rank = std::max(a.rank(), b.rank());
+  Dims dims(rank);
+  for (int back = 1; back <= rank; ++back) {
+    const int64_t x = back <= a.rank() ? a[-back] : 1;
+    const int64_t y = back <= b.rank() ? b[-back] : 1;
+    if (x != y && x != 1 && y != 1 && x != kDynamic && y != kDynamic) return std::nullopt;
+    dims[rank - back] = x == 1 || (x == kDynamic && y != 1) ? y : x;
+  }
+  return dims;
+}
+
+std::string ToString(const Shape& shape) {
+  if (!shape.has_rank()) return "[*]";
+  const auto spell = [](std::string* out, int64_t dim) {
+    *out += dim == kDynamic ? "?" : Cat(dim);
+  };
+  return Cat("[", absl::StrJoin(shape.dims(), ",", spell), "]");
+}
+
+std::string ToString(const Type& type) {
+  return Cat(DTypeName(type.dtype()), ToString(type.shape()),
+             type.is_quantized() ? ToString(*type.quantization()) : "");
+}
+
+}  // namespace graft
