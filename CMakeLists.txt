@@ -12,6 +12,9 @@ include(cmake/Targets.cmake)
 
 find_package(absl REQUIRED)
 add_subdirectory(lib)
+if(NOT GRAFT_CORE_ONLY)
+  add_subdirectory(patterns)
+endif()
 
 if(GRAFT_BUILD_TESTS)
   enable_testing()

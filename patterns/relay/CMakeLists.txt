@@ -1,0 +1,3 @@
+target_sources(graft_patterns PRIVATE
+  list.cc
+)

@@ -1,0 +1,7 @@
+#include "lists.h"
+
+namespace graft::patterns {
+
+std::vector<Pass> RelayPasses() { return {}; }
+
+}  // namespace graft::patterns
