@@ -110,7 +110,8 @@ def operators(model: Path) -> Counter[str]:
     names = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
     root = schema.Model.GetRootAs(model.read_bytes(), 0)
     kinds = [
-        (code.CustomCode() or b"").decode() or names[code.BuiltinCode()]
+        (code.CustomCode() or b"").decode()
+        or names[max(code.BuiltinCode(), code.DeprecatedBuiltinCode())]
         for code in map(root.OperatorCodes, range(root.OperatorCodesLength()))
     ]
     return Counter(
