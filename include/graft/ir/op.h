@@ -94,6 +94,10 @@ using TypeRule = std::function<absl::Status(const OpCall& call, Types& results)>
 // Computes the results. kUnimplemented means that this use of the operator is not covered.
 using Kernel = std::function<absl::StatusOr<std::vector<Tensor>>(const OpCall& call)>;
 
+// Tells what it can of small integer results although some operands are not known, as when a shape
+// is sliced. Gives a tensor per result, with kUnknownElement where it cannot tell, or no tensors.
+using ValueRule = std::function<std::vector<Tensor>(const OpCall& call)>;
+
 struct OpDef {
   static constexpr int kAnyNumber = std::numeric_limits<int>::max();
 
@@ -111,6 +115,7 @@ struct OpDef {
   std::vector<std::string> graph_attrs = {};
   // For kCall: the attribute, of the call or else of its callee, that names a composite.
   std::string composite_attr = "Composite";
+  ValueRule infer_values = nullptr;
 
   // Whether the operator has every one of `wanted`.
   bool has(Trait wanted) const { return (traits | wanted) == traits; }

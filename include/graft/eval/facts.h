@@ -1,0 +1,45 @@
+// What is known of a value before the graph runs, and how that carries through one node.
+//
+// Besides types, facts hold small values, wholly or in part. That is how a reshape whose target is
+// computed from another value's shape gets its own. Walking a graph is left to the caller.
+
+#ifndef GRAFT_EVAL_FACTS_H_
+#define GRAFT_EVAL_FACTS_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graft/ir/node.h"
+#include "graft/ir/tensor.h"
+#include "graft/ir/type.h"
+
+namespace graft {
+
+// Results with more elements than this are not worked out.
+inline constexpr int64_t kMaxFactElements = 256;
+
+struct Fact {
+  Type type;
+  std::optional<Tensor> value = {};
+  // Only without `value`: integers of which some are OpCall::kUnknownElement.
+  std::optional<Tensor> partial_value = {};
+
+  // The value's type, and its data if it is a constant. The handle may be null.
+  static Fact Of(Value value);
+
+  friend bool operator==(const Fact&, const Fact&) = default;
+};
+
+// A fact per result of `node`, given one per operand; those of absent operands are ignored.
+//
+// A shape is what the type rule makes of these operands, whatever the graph states. Quantization is
+// the graph's, and so is an element type that the rule cannot tell. Fails if the operands do not
+// fit, and with kUnimplemented if there is no type rule. It does not look into other graphs.
+absl::StatusOr<std::vector<Fact>> InferFacts(Node node, std::span<const Fact> operands);
+
+}  // namespace graft
+
+#endif  // GRAFT_EVAL_FACTS_H_
