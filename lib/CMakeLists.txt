@@ -19,3 +19,7 @@ graft_library(core
     ir/verify.cc
   PUBLIC absl::inlined_vector absl::status absl::statusor
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::hash absl::strings)
+
+if(NOT GRAFT_CORE_ONLY)
+  add_subdirectory(tflite)
+endif()

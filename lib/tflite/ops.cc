@@ -1,0 +1,61 @@
+// The definitions of the dialect's operators.
+
+#include <utility>
+
+#include "graft/ir/status.h"
+#include "graft/tflite/tflite.h"
+#include "lib/support/strings.h"
+#include "lib/tflite/builtins.h"
+#include "lib/tflite/keys.h"
+#include "lib/tflite/ops/semantics.h"
+#include "lib/tflite/options.h"
+#include "lib/tflite/sparse.h"
+
+namespace graft::tflite {
+namespace {
+
+OpDef Define(const Builtin& builtin) {
+  OpDef op = {.name = Cat(kPrefix, builtin.name),
+              .min_operands = builtin.min_operands,
+              .max_operands = builtin.max_operands,
+              .traits = builtin.traits,
+              .defaults = OptionTable(builtin.options).Defaults(),
+              .symbol = builtin.symbol};
+  if (builtin.name == "if") op.graph_attrs = {"then_subgraph_index", "else_subgraph_index"};
+  if (builtin.name == "call") op.graph_attrs = {"subgraph"};
+  if (builtin.name == "stablehlo_composite") {
+    op.graph_attrs = {"decomposition_subgraph_index"};
+    op.composite_attr = "name";
+  }
+  return op;
+}
+
+}  // namespace
+
+absl::Status RegisterOps(Registry& registry) {
+  const auto add = [&](OpDef op) {
+    AddSemantics(op);
+    return registry.Register(std::move(op));
+  };
+  for (const Builtin& builtin : Builtins()) {
+    if (builtin.name != "custom") GRAFT_RETURN_IF_ERROR(add(Define(builtin)));
+  }
+  // The one custom operator that the stock runtime and TFLite Micro both know.
+  GRAFT_RETURN_IF_ERROR(add({.name = Cat(kCustomPrefix, "TFLite_Detection_PostProcess")}));
+
+  // The first two are not pure, so that two of them are never taken for one.
+  GRAFT_RETURN_IF_ERROR(add({.name = std::string(kVariableOp),
+                             .max_operands = 0,
+                             .traits = Trait::kStorage | Trait::kMutableResult}));
+  GRAFT_RETURN_IF_ERROR(
+      add({.name = std::string(kUninitializedOp), .max_operands = 0, .traits = Trait::kStorage}));
+  constexpr Trait kWeights = Trait::kStorage | Trait::kPure | Trait::kDecompresses;
+  GRAFT_RETURN_IF_ERROR(add({.name = std::string(kSparseOp),
+                             .min_operands = 1,
+                             .max_operands = 1,
+                             .traits = kWeights,
+                             .kernel = Densify}));
+  return add({.name = std::string(kEncodedOp), .max_operands = 3, .traits = kWeights});
+}
+
+}  // namespace graft::tflite
