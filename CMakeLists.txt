@@ -5,6 +5,7 @@ project(Graft VERSION 0.1.0 LANGUAGES CXX
 option(GRAFT_CORE_ONLY "Build only graft::core, which needs nothing but Abseil" OFF)
 option(GRAFT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(GRAFT_DEVELOPER_BUILD "Compile through ccache, with precompiled headers" OFF)
 option(GRAFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 include(GNUInstallDirs)
@@ -19,4 +20,8 @@ endif()
 if(GRAFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
+endif()
+
+if(GRAFT_DEVELOPER_BUILD)
+  include(cmake/DeveloperBuild.cmake)
 endif()

@@ -11,6 +11,7 @@ function(graft_configure target)
     CXX_EXTENSIONS OFF
     CXX_SCAN_FOR_MODULES OFF
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set_property(GLOBAL APPEND PROPERTY GRAFT_TARGETS ${target})
 endfunction()
 
 # graft_library(<name> SOURCES ... [PUBLIC ...] [PRIVATE ...] [PUBLIC_HEADERS_ONLY])
