@@ -10,7 +10,7 @@ function(graft_configure target)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     CXX_SCAN_FOR_MODULES OFF
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    RUNTIME_OUTPUT_DIRECTORY ${Graft_BINARY_DIR}/bin)
   set_property(GLOBAL APPEND PROPERTY GRAFT_TARGETS ${target})
 endfunction()
 
@@ -29,8 +29,13 @@ function(graft_library name)
   if(NOT ARG_PUBLIC_HEADERS_ONLY)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   endif()
+  # Header-only libraries are compiled in, so the installed package does not ask for them.
+  list(TRANSFORM ARG_PRIVATE REPLACE "^(CLI11|Eigen3|nlohmann_json)::.*" "$<BUILD_INTERFACE:\\0>")
   target_link_libraries(${target} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name}
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   set_property(GLOBAL APPEND PROPERTY GRAFT_LIBRARIES ${target})
 endfunction()
 
