@@ -17,6 +17,34 @@ graft_library(core
     ir/tensor.cc
     ir/type.cc
     ir/verify.cc
+    pass/pass.cc
+    pass/pipeline.cc
+    pattern/decision_tree.cc
+    pattern/explain.cc
+    pattern/match.cc
+    pattern/matcher.cc
+    pattern/pattern.cc
+    pattern/predicates.cc
+    pattern/print.cc
+    pattern/program.cc
+    pattern/region.cc
+    pattern/search.cc
+    rewrite/agenda.cc
+    rewrite/change.cc
+    rewrite/commit.cc
+    rewrite/commit_in_place.cc
+    rewrite/context.cc
+    rewrite/draft.cc
+    rewrite/driver.cc
+    rewrite/edit.cc
+    rewrite/edit_create.cc
+    rewrite/order.cc
+    rewrite/outcome.cc
+    rewrite/partition.cc
+    rewrite/rewrite.cc
+    rewrite/rule_set.cc
+    rewrite/tracer.cc
+    support/closest.cc
   PUBLIC absl::inlined_vector absl::status absl::statusor
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::hash absl::strings)
 

@@ -1,6 +1,7 @@
 #include "lib/ir/infer.h"
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -48,6 +49,25 @@ absl::Status Inference::Run(const Storage& storage, Id node, std::span<const Typ
                        .module = storage.module};
   while (!results_.empty()) results_.pop_back();
   return call.op->infer(call, results_);
+}
+
+absl::Status Inference::Refine(const Storage& storage, Id node, Types& types) {
+  if (!storage.op(storage[node].op).infer) return absl::OkStatus();
+  if (absl::Status status = Run(storage, node, types); !status.ok()) {
+    return absl::IsUnimplemented(status) ? absl::OkStatus() : status;
+  }
+  if (results_.size() != types.size()) {
+    return Invalid("it has ", results_.size(), " results, not ", types.size());
+  }
+  for (size_t i = 0; i < types.size(); ++i) {
+    std::optional<Type> both = Unify(types[i], results_[i]);
+    if (!both) {
+      return Invalid("result ", i, " is inferred as ", ToString(results_[i]), ", not ",
+                     ToString(types[i]));
+    }
+    types[i] = *std::move(both);
+  }
+  return absl::OkStatus();
 }
 
 Types ResultTypes(const Storage& storage, Id node) {

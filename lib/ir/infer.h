@@ -21,6 +21,8 @@ class Inference {
  public:
   // The operator must have a type rule. `current` is what the results are so far, if anything.
   absl::Status Run(const Storage& storage, Id node, std::span<const Type> current);
+  // Checks `types` against the type rule, if there is one, and adds what that knows to them.
+  absl::Status Refine(const Storage& storage, Id node, Types& types);
   Types& results() { return results_; }
 
  private:

@@ -68,10 +68,14 @@ AttrsId Storage::InternAttrs(OpId op_id, const Attrs& attrs) {
 
 Id Storage::NewConstant(Tensor tensor) {
   const Id id = NewNode(kConstantOp, 0);
-  records_[id].type = InternType(tensor.type());
   records_[id].payload = tensors_.Add();
-  tensors_[records_[id].payload] = std::move(tensor);
+  SetTensor(id, std::move(tensor));
   return id;
+}
+
+void Storage::SetTensor(Id constant, Tensor tensor) {
+  records_[constant].type = InternType(tensor.type());
+  tensors_[records_[constant].payload] = std::move(tensor);
 }
 
 void Storage::SetNumResults(Id node, uint32_t count) {

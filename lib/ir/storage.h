@@ -53,14 +53,15 @@ struct Record {
     kMutable = 1U << 1U,
     kNoResults = 1U << 2U,
     kManyResults = 1U << 3U,
-    kStaged = 1U << 4U,  // Made by an edit that is not yet committed.
+    kPending = 1U << 4U,  // Still to be visited by the sweep under way.
+    kStaged = 1U << 5U,   // Made by an edit that is not yet committed.
     // The rest are set only within a commit.
-    kLinked = 1U << 5U,
-    kDying = 1U << 6U,
-    kEdited = 1U << 7U,
-    kDoomed = 1U << 8U,
-    kOpen = 1U << 9U,
-    kClosed = 1U << 10U,
+    kNeeded = 1U << 6U,   // Staged, and will be part of the graph.
+    kRetired = 1U << 7U,  // To be erased once unused, even if it has effects.
+    kDying = 1U << 8U,
+    kEdited = 1U << 9U,
+    kHoisted = 1U << 10U,
+    kOnPath = 1U << 11U,
   };
 
   OpId op = kNoOp;
@@ -161,6 +162,13 @@ class Storage {
     return valid ? handle.id_ : 0;
   }
 
+  // The same node here, for one of a clone of this graph. Null if only the clone has it.
+  Node Counterpart(Node node) const {
+    const bool exists = node.id_ < id_limit() && records_[node.id_].op != kNoOp &&
+                        records_[node.id_].generation == node.generation_;
+    return Make<Node>(exists ? node.id_ : 0);
+  }
+
   // Reading.
 
   Record& operator[](Id id) { return records_[id]; }
@@ -247,6 +255,7 @@ class Storage {
 
   Id NewNode(OpId op, uint32_t num_operands);
   Id NewConstant(Tensor tensor);
+  void SetTensor(Id constant, Tensor tensor);
   void SetNumResults(Id node, uint32_t count);
   UseId NewUses(uint32_t count);
   void FreeUses(UseId first, uint32_t count);
@@ -344,6 +353,8 @@ class Storage {
   std::vector<std::shared_ptr<const OpDef>> opaque_ops_;
   OpIds opaque_ids_;
 };
+
+inline std::string LabelOf(const Storage& storage, Id id) { return Label(storage.Make<Value>(id)); }
 
 // The steps of every commit are inline.
 

@@ -1,0 +1,241 @@
+#include "graft/pass/pipeline.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "graft/ir/analysis.h"
+#include "graft/ir/status.h"
+#include "lib/support/closest.h"
+#include "lib/support/strings.h"
+
+namespace graft {
+namespace {
+
+// Passes that still change something after this many rounds are taken to undo each other.
+constexpr int kMostRounds = 64;
+
+class KnownOperatorsOnly : public Observer {
+ public:
+  void Learn(const Module& module) {
+    for (int i = 0; i < module.num_graphs(); ++i) {
+      for (const Node node : module.graph(i).operators()) known_.insert(node.op().name);
+    }
+  }
+
+  Outcome BeforeCommit(const Commit& commit) override {
+    for (const Node node : commit.created) {
+      if (!node.is_operator() || node.has(Trait::kStorage) || known_.contains(node.op().name))
+        continue;
+      return Decline(Cat("the model has no ", node.op().name, " yet"));
+    }
+    return Accept();
+  }
+
+ private:
+  std::set<std::string> known_;
+};
+
+void Accumulate(Report part, Report& sum) {
+  for (RuleReport& rule : part.rules) {
+    const auto known = std::ranges::find(sum.rules, rule.name, &RuleReport::name);
+    if (known == sum.rules.end()) {
+      sum.rules.push_back(std::move(rule));
+      continue;
+    }
+    for (const auto count : {&RuleReport::attempts, &RuleReport::accepted, &RuleReport::commits,
+                             &RuleReport::declined, &RuleReport::blocked_by_claim,
+                             &RuleReport::blocked_by_outside_user, &RuleReport::unvisited}) {
+      (*known).*count += rule.*count;
+    }
+    known->exactness = std::max(known->exactness, rule.exactness);
+    known->time += rule.time;
+  }
+  sum.commits += part.commits;
+  sum.sweeps += part.sweeps;
+  sum.reached_max_rewrites = part.reached_max_rewrites;
+}
+
+class Pipeline {
+ public:
+  Pipeline(Module& module, const PassRegistry& registry, const PipelineOptions& options)
+      : module_(module), registry_(registry), options_(options), observers_(options.observers) {}
+
+  absl::Status Plan(const std::vector<std::string>& names) {
+    GRAFT_RETURN_IF_ERROR(CheckFlags());
+    std::set<const Pass*> skipped;
+    for (const std::string& name : options_.skip) {
+      GRAFT_ASSIGN_OR_RETURN(const Pass* pass, registry_.Find(name));
+      skipped.insert(pass);
+    }
+    for (const std::string& name : names) {
+      GRAFT_ASSIGN_OR_RETURN(const Pass* pass, registry_.Find(name));
+      if (!AppliesTo(*pass, module_.dialect()) && !options_.skip_other_dialects) {
+        return Invalid("the pass ", pass->name, " has no meaning for a ",
+                       module_.dialect().empty() ? "plain" : module_.dialect(), " model");
+      }
+      for (std::vector<const Pass*> pending = {pass}; !pending.empty();) {
+        const Pass* next = pending.back();
+        pending.pop_back();
+        if (skipped.contains(next) || !AppliesTo(*next, module_.dialect())) continue;
+        plan_.push_back(next);
+        GRAFT_RETURN_IF_ERROR(Prepare(*next));
+        if (!options_.run_post_hooks) continue;
+        for (auto hook = next->post_hooks.rbegin(); hook != next->post_hooks.rend(); ++hook) {
+          pending.push_back(*registry_.Find(*hook));
+        }
+      }
+    }
+    return CheckExplainedRule();
+  }
+
+  absl::StatusOr<PipelineReport> Run() {
+    if (options_.no_new_operators) {
+      known_operators_.Learn(module_);
+      observers_.insert(observers_.begin(), &known_operators_);
+    }
+    operators_ = CountOperators(module_);
+    // The list has settled once each of its passes has run since the last change.
+    size_t quiet = 0;
+    std::set<std::string> restless;
+    for (size_t i = 0; quiet < plan_.size() && !report_.reached_max_rewrites; ++i) {
+      if (i == plan_.size() && options_.repeat == Repeat::kOnce) break;
+      if (i == kMostRounds * plan_.size()) {
+        return absl::FailedPreconditionError(
+            Cat("after ", kMostRounds,
+                " rounds, these passes still change the model: ", absl::StrJoin(restless, ", ")));
+      }
+      const Pass& pass = *plan_[i % plan_.size()];
+      const int64_t commits = report_.commits;
+      if (const absl::Status status = RunPass(pass); !status.ok()) return Within(status, pass.name);
+      quiet = report_.commits == commits ? quiet + 1 : 0;
+      if (quiet == 0 && i >= kMostRounds / 2 * plan_.size()) restless.insert(pass.name);
+    }
+    return std::move(report_);
+  }
+
+ private:
+  struct PreparedStage {
+    const Stage* stage;
+    RuleSet rules;
+  };
+
+  absl::Status CheckFlags() const {
+    Attrs defaults;
+    for (const Pass* pass : registry_.passes()) {
+      for (const PassOption& option : pass->options) {
+        defaults.Set(FlagName(*pass, option), option.default_value);
+      }
+    }
+    for (const auto& [flag, value] : options_.flags) {
+      if (defaults.Find(flag) == nullptr) return Invalid("no pass has the option ", flag);
+      if (defaults[flag].kind() != value.kind()) {
+        return Invalid("the option ", flag, " takes a value like ", ToString(defaults[flag]),
+                       ", not ", ToString(value));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckExplainedRule() const {
+    if (options_.explain.empty()) return absl::OkStatus();
+    std::vector<std::string_view> names;
+    for (const Pass* pass : plan_) {
+      for (const PreparedStage& stage : prepared_.at(pass)) {
+        for (const Rule& rule : stage.rules.rules()) names.emplace_back(rule.name());
+      }
+    }
+    if (std::ranges::count(names, options_.explain) != 0) return absl::OkStatus();
+    return absl::NotFoundError(Cat("none of these passes has a rule ", options_.explain,
+                                   DidYouMean(options_.explain, names)));
+  }
+
+  absl::Status Prepare(const Pass& pass) {
+    const auto [at, is_new] = prepared_.try_emplace(&pass);
+    for (const Stage& stage : pass.stages) {
+      if (!is_new || (!stage.dialect.empty() && stage.dialect != module_.dialect())) continue;
+      absl::StatusOr<RuleSet> rules = RuleSet::Compile(module_.registry(), stage.rules);
+      if (!rules.ok()) return Within(rules.status(), pass.name);
+      at->second.push_back({&stage, *std::move(rules)});
+    }
+    return absl::OkStatus();
+  }
+
+  Attrs OptionsOf(const Pass& pass) const {
+    Attrs values;
+    for (const PassOption& option : pass.options) {
+      const Attr* given = options_.flags.Find(FlagName(pass, option));
+      values.Set(option.name, given != nullptr ? *given : option.default_value);
+    }
+    return values;
+  }
+
+  absl::Status RunPass(const Pass& pass) {
+    if (options_.progress) options_.progress(pass);
+    const auto known = std::ranges::find(report_.passes, pass.name, &PassReport::name);
+    PassReport& entry =
+        known != report_.passes.end() ? *known : report_.passes.emplace_back(PassReport{pass.name});
+    const auto start = std::chrono::steady_clock::now();
+    Context context(OptionsOf(pass));
+    for (const PreparedStage& stage : prepared_.at(&pass)) {
+      if (report_.reached_max_rewrites) break;
+      GRAFT_RETURN_IF_ERROR(RunStage(stage, context, entry.report));
+    }
+    const std::set<std::string> given(entry.report.warnings.begin(), entry.report.warnings.end());
+    for (const std::string& warning : context.warnings()) {
+      if (!given.contains(warning)) entry.report.warnings.push_back(warning);
+    }
+    const int64_t before = std::exchange(operators_, CountOperators(module_));
+    entry.operators_removed += before - operators_;
+    entry.time += std::chrono::steady_clock::now() - start;
+    return absl::OkStatus();
+  }
+
+  absl::Status RunStage(const PreparedStage& prepared, Context& context, Report& sum) {
+    const Stage& stage = *prepared.stage;
+    if (stage.function) GRAFT_RETURN_IF_ERROR(stage.function(module_, context));
+    if (stage.rules.empty()) return absl::OkStatus();
+    RewriteOptions options = {.reuse = stage.reuse,
+                              .order = stage.order,
+                              .repeat = stage.repeat,
+                              .allow = options_.allow,
+                              .time_rules = options_.time_rules,
+                              .observers = observers_,
+                              .context = &context};
+    if (options_.max_rewrites) options.max_rewrites = *options_.max_rewrites - report_.commits;
+    if (std::ranges::count(stage.rules, options_.explain, &Rule::name) != 0) {
+      options.explain = options_.explain;
+    }
+    GRAFT_ASSIGN_OR_RETURN(Report report, Rewrite(module_, prepared.rules, options));
+    report_.commits += report.commits;
+    report_.reached_max_rewrites = report.reached_max_rewrites;
+    // The last run says why the rule does not apply to the model as it ends up.
+    if (!options.explain.empty()) sum.near_misses = std::move(report.near_misses);
+    Accumulate(std::move(report), sum);
+    return absl::OkStatus();
+  }
+
+  Module& module_;
+  const PassRegistry& registry_;
+  const PipelineOptions& options_;
+  std::vector<Observer*> observers_;
+  KnownOperatorsOnly known_operators_;
+  std::vector<const Pass*> plan_;
+  std::map<const Pass*, std::vector<PreparedStage>> prepared_;
+  int64_t operators_ = 0;
+  PipelineReport report_;
+};
+
+}  // namespace
+
+absl::StatusOr<PipelineReport> RunPasses(Module& module, const PassRegistry& registry,
+                                         const std::vector<std::string>& passes,
+                                         const PipelineOptions& options) {
+  Pipeline pipeline(module, registry, options);
+  GRAFT_RETURN_IF_ERROR(pipeline.Plan(passes));
+  return pipeline.Run();
+}
+
+}  // namespace graft

@@ -1,0 +1,127 @@
+#include "lib/rewrite/agenda.h"
+
+#include <algorithm>
+
+namespace graft::internal {
+namespace {
+
+// The worklist does not follow more users of one node than this, so that a value with very many
+// costs no more than others. The next full sweep finds what that misses.
+constexpr int kMostUsersFollowed = 16;
+
+}  // namespace
+
+Agenda::~Agenda() {
+  while (Next() != 0) {
+  }
+}
+
+void Agenda::Begin() {
+  entries_.clear();
+  successors_.clear();
+  next_ = 0;
+}
+
+void Agenda::ListAll(bool with_leaves) {
+  Begin();
+  touched_.clear();
+  entries_.reserve(storage_.operators.size +
+                   (with_leaves ? storage_.constants.size + std::ssize(storage_.inputs) : 0));
+  if (with_leaves) {
+    for (const Id input : storage_.inputs) List(input);
+    for (Id id = storage_.constants.first; id != 0; id = storage_[id].next) List(id);
+  }
+  for (Id id = storage_.operators.first; id != 0; id = storage_[id].next) List(id);
+  if (order_ == Order::kConsumersFirst) std::ranges::reverse(entries_);
+}
+
+bool Agenda::ListTouched(int depth) {
+  Begin();
+  const auto list_once = [&](Id node) {
+    if (node != 0 && !storage_[node].has(Record::kPending)) List(node);
+  };
+  for (const Entry& entry : touched_) {
+    if (IsAlive(entry)) list_once(entry.first);
+  }
+  touched_.clear();
+  size_t begin = 0;
+  for (int level = 0; level < depth; ++level) {
+    for (const size_t end = entries_.size(); begin < end; ++begin) {
+      int followed = 0;
+      storage_.AllUses(entries_[begin].first, [&](UseId use) {
+        list_once(storage_.use(use).user);
+        return ++followed < kMostUsersFollowed;
+      });
+    }
+  }
+  std::ranges::sort(entries_, {}, [&](const Entry& entry) {
+    return std::pair(storage_[entry.first].order, entry.first);
+  });
+  if (order_ == Order::kConsumersFirst) std::ranges::reverse(entries_);
+  return !entries_.empty();
+}
+
+void Agenda::Touch(const Committer& commit, Id root) {
+  const auto touch = [&](Id node) {
+    if (storage_[node].op != kNoOp) touched_.emplace_back(node, storage_[node].generation);
+  };
+  touch(root);
+  for (const Id node : commit.edited()) touch(node);
+  for (const Draft::NewNode& node : commit.created()) touch(node.id);
+  for (const Committer::Rewire& rewire : commit.rewired()) {
+    touch(storage_.use(rewire.use).user);
+    touch(storage_.NodeOf(rewire.value));
+  }
+}
+
+Id Agenda::SuccessorOf(Entry entry) const {
+  while (!successors_.empty() && !IsAlive(entry)) {
+    const auto found = successors_.find(entry);
+    if (found == successors_.end()) break;
+    entry = found->second;
+  }
+  return IsAlive(entry) ? entry.first : 0;
+}
+
+// A node takes the place of its original. One that was built afresh has none, and takes that of an
+// erased node with the same operator.
+void Agenda::PassPlacesOn(const Committer& commit) {
+  vacancies_.clear();
+  for (const Committer::Erased& node : commit.erased()) {
+    if (node.was_pending) vacancies_.push_back(node);
+  }
+  const auto take = [&](Committer::Erased& vacancy, Id heir) {
+    vacancy.was_pending = false;
+    storage_[heir].set(Record::kPending);
+    successors_[{vacancy.id, vacancy.generation}] = {heir, storage_[heir].generation};
+  };
+  const auto is_unplaced = [&](Id node) {
+    return storage_[node].op != kNoOp && !storage_[node].has(Record::kPending);
+  };
+
+  std::ranges::sort(vacancies_, {}, &Committer::Erased::id);
+  for (const Draft::NewNode& node : commit.created()) {
+    const auto vacancy =
+        std::ranges::lower_bound(vacancies_, node.original, {}, &Committer::Erased::id);
+    const bool is_open =
+        vacancy != vacancies_.end() && vacancy->id == node.original && vacancy->was_pending;
+    if (is_open && is_unplaced(node.id)) take(*vacancy, node.id);
+  }
+
+  // Erased nodes were listed consumers first, and new ones producers first.
+  const auto is_taken = [&](const Committer::Erased& node) {
+    return !node.was_pending || successors_.contains(Entry(node.id, node.generation));
+  };
+  vacancies_.assign(commit.erased().begin(), commit.erased().end());
+  std::erase_if(vacancies_, is_taken);
+  for (const Draft::NewNode& node : commit.created()) {
+    if (node.original != 0 || !is_unplaced(node.id)) continue;
+    const auto vacancy = std::ranges::find(vacancies_.rbegin(), vacancies_.rend(),
+                                           storage_[node.id].op, &Committer::Erased::op);
+    if (vacancy == vacancies_.rend()) continue;
+    take(*vacancy, node.id);
+    vacancies_.erase(std::next(vacancy).base());
+  }
+}
+
+}  // namespace graft::internal

@@ -1,0 +1,14 @@
+#ifndef GRAFT_LIB_REWRITE_CHANGE_H_
+#define GRAFT_LIB_REWRITE_CHANGE_H_
+
+#include "lib/rewrite/draft.h"
+
+namespace graft::internal {
+
+// False for an empty draft, and for one that only rebuilds the same operators with the same
+// operands, attributes and types. A new constant rebuilds an equal one that has no other use.
+bool ChangesAnything(Draft& draft);
+
+}  // namespace graft::internal
+
+#endif  // GRAFT_LIB_REWRITE_CHANGE_H_

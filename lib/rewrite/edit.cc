@@ -1,0 +1,240 @@
+// The methods of `Edit` that change what is there.
+
+#include "graft/rewrite/edit.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "lib/ir/verify.h"
+#include "lib/rewrite/draft.h"
+#include "lib/rewrite/edit_checks.h"
+
+namespace graft {
+namespace {
+
+using internal::Action;
+using internal::Draft;
+using internal::Id;
+using internal::Storage;
+using Kind = Action::Kind;
+
+void Add(Draft& draft, Action action) {
+  draft.actions.push(action);
+  draft.is_plain = false;
+}
+
+uint32_t AddEntry(Draft& draft, Draft::Entry entry) {
+  draft.entries.push_back(std::move(entry));
+  return static_cast<uint32_t>(draft.entries.size() - 1);
+}
+
+// Like `Resolve`, for what must be part of the graph already.
+Id ResolveOld(Draft& draft, const internal::Handle& handle, const char* role) {
+  const Id id = Resolve(draft, handle, role);
+  if (!draft.IsStaged(id)) return id;
+  Refuse(draft, role, ", ", LabelOf(draft.storage, id), ", is new in this edit");
+  return 0;
+}
+
+Id ResolveOperator(Draft& draft, Node node) {
+  const Id id = Resolve(draft, node, "the node to change");
+  if (id == 0 || node.is_operator()) return id;
+  Refuse(draft, Label(node), " is not an operator");
+  return 0;
+}
+
+bool CheckOutputIndex(Draft& draft, int index) {
+  if (index >= 0 && index < std::ssize(draft.storage.outputs)) return true;
+  Refuse(draft, "the graph has no output ", index);
+  return false;
+}
+
+// A new value takes from the old one what its own type leaves open.
+[[gnu::noinline]] void ReconcileTypes(Draft& draft, Id old, Id replacement) {
+  Storage& storage = draft.storage;
+  const Type& was = storage.TypeOf(old);
+  const Type& is = storage.TypeOf(replacement);
+  const bool is_new = draft.IsStaged(replacement);
+  const std::optional<Type> both = Unify(is, was);
+  const bool keeps_elements = is.is_quantized() == was.is_quantized() ||
+                              (is_new && was.is_quantized()) || was.dtype() == DType::kUnknown;
+  if (!both || !keeps_elements) {
+    Refuse(draft, LabelOf(storage, old), " is ", ToString(was), ", and cannot be replaced by ",
+           LabelOf(storage, replacement), ", which is ", ToString(is));
+  } else if (is_new && storage[replacement].op == internal::kConstantOp) {
+    if (*both != is) storage.SetTensor(replacement, storage.TensorOf(replacement).WithType(*both));
+  } else if (is_new) {
+    storage[replacement].type = storage.InternType(*both);
+  }
+}
+
+void NoteOriginal(Draft& draft, Id replacement, Id old) {
+  if (!draft.IsStaged(replacement)) return;
+  const Id node = draft.storage.NodeOf(replacement);
+  const Id old_node = draft.storage.NodeOf(old);
+  draft.storage[node].span.Merge(draft.storage[old_node].span);
+  if (Id& original = draft.NewNodeOf(node).original; original == 0) original = old_node;
+}
+
+void StageReplace(Draft& draft, Id old, const Value& replacement) {
+  const Id value = Resolve(draft, replacement, "the replacement");
+  if (old == 0 || value == 0 || value == old) return;
+  if (draft.storage[old].type != draft.storage[value].type) ReconcileTypes(draft, old, value);
+  NoteOriginal(draft, value, old);
+  draft.actions.push({Kind::kReplace, old, value});
+}
+
+Value StageInput(Draft& draft, const Type& type) {
+  if (!Check(draft, internal::VerifyType(type))) return {};
+  const Id input = draft.storage.NewNode(internal::kInputOp, 0);
+  draft.Stage(input);
+  draft.storage[input].type = draft.storage.InternType(type);
+  return draft.storage.Make<Value>(input);
+}
+
+void StageRemoveInput(Draft& draft, Value input, Value successor) {
+  const Id id = ResolveOld(draft, input, "the input");
+  if (id != 0 && !input.is_input()) Refuse(draft, Label(input), " is not an input");
+  Add(draft, {Kind::kRemoveInput, id, successor.id()});
+}
+
+}  // namespace
+
+const Graph& Edit::graph() const { return *draft_.storage.graph; }
+Context& Edit::context() const { return draft_.context; }
+const absl::Status& Edit::status() const { return draft_.status; }
+
+Outcome Edit::Replace(Value old, Value replacement) {
+  StageReplace(draft_, ResolveOld(draft_, old, "the value to replace"), replacement);
+  return Accept();
+}
+
+Outcome Edit::Replace(Node old, Value replacement) {
+  return Replace(old, std::span<const Value>(&replacement, 1));
+}
+
+Outcome Edit::Replace(Node old, Node replacement) {
+  const Id id = Resolve(draft_, replacement, "the replacement");
+  if (id == 0 || replacement == old) return Accept();
+  const Id old_id = draft_.storage.IdOf(old);
+  if (draft_.storage.NumResults(old_id) == 1 && draft_.storage.NumResults(id) > 0) {
+    return Replace(old, draft_.storage.Make<Value>(id));
+  }
+  NoteOriginal(draft_, id, old_id);
+  return Replace(old, replacement.results());
+}
+
+Outcome Edit::Replace(Node old, ValueSpan replacements) {
+  const Storage& storage = draft_.storage;
+  const Id node = ResolveOld(draft_, old, "the node to replace");
+  if (storage.NumResults(node) != replacements.size()) {
+    Refuse(draft_, Label(old), " has ", old.num_results(), " results, but there are ",
+           replacements.size(), " replacements");
+    return Accept();
+  }
+  bool stays = false;
+  for (uint32_t i = 0; i < replacements.size(); ++i) {
+    const Id result = storage.Result(node, i);
+    if (!replacements[i] && storage[result].first_use == 0) continue;
+    StageReplace(draft_, result, replacements[i]);
+    stays = stays || replacements[i].id() == result;
+  }
+  if (!stays) draft_.actions.push({Kind::kRetire, node});
+  return Accept();
+}
+
+Outcome Edit::Erase(Node node) {
+  const Id id = ResolveOld(draft_, node, "the node to erase");
+  if (node.result().is_input()) Refuse(draft_, Label(node), " is an input; use RemoveInput");
+  Add(draft_, {Kind::kErase, id});
+  return Accept();
+}
+
+void Edit::SetOperand(Node node, int index, Value value) {
+  const Id id = ResolveOperator(draft_, node);
+  const Id operand = value ? Resolve(draft_, value, "the operand") : 0;
+  if (index < 0 || index >= node.num_operands()) {
+    Refuse(draft_, Label(node), " has no operand ", index);
+  }
+  if (!draft_.status.ok()) return;
+  if (value.is_constant() && node.operand(index).is_constant() && !draft_.IsStaged(id)) {
+    NoteOriginal(draft_, operand, node.operand(index).id());
+  }
+  if (draft_.IsStaged(id)) draft_.storage.use(draft_.storage[id].operands + index).value = operand;
+  Add(draft_, {Kind::kSetOperand, id, operand, static_cast<uint32_t>(index)});
+}
+
+void Edit::SetAttr(Node node, std::string_view key, Attr value) {
+  const Id id = ResolveOperator(draft_, node);
+  if (id == 0) return;
+  Storage& storage = draft_.storage;
+  Attrs change = {{std::string(key), std::move(value)}};
+  if (draft_.IsStaged(id)) {
+    storage[id].payload = storage.InternAttrs(storage[id].op, node.attrs().With(change));
+  }
+  Add(draft_, {Kind::kSetAttr, id, 0, AddEntry(draft_, {.attrs = std::move(change)})});
+}
+
+void Edit::SetType(Value value, const Type& type) {
+  const Id id = Resolve(draft_, value, "the value to retype");
+  if (value.is_constant()) Refuse(draft_, Label(value), " is a constant, and cannot be retyped");
+  if (!draft_.status.ok() || !Check(draft_, internal::VerifyType(type))) return;
+  const internal::TypeId type_id = draft_.storage.InternType(type);
+  if (draft_.IsStaged(id)) draft_.storage[id].type = type_id;
+  Add(draft_, {Kind::kSetType, id, 0, type_id});
+}
+
+void Edit::SetName(Value value, std::string_view name) {
+  const Id id = Resolve(draft_, value, "the value to name");
+  if (draft_.IsStaged(id)) {
+    draft_.storage.graph->SetName(value, name);
+  } else {
+    Add(draft_, {Kind::kSetName, id, 0, AddEntry(draft_, {.name = std::string(name)})});
+  }
+}
+
+void Edit::SetAnnotations(Value value, const Attrs& annotations) {
+  const Id id = Resolve(draft_, value, "the value to annotate");
+  if (draft_.IsStaged(id)) {
+    draft_.storage.SetAnnotations(id, annotations);
+  } else {
+    Add(draft_, {Kind::kSetAnnotations, id, 0, AddEntry(draft_, {.attrs = annotations})});
+  }
+}
+
+Value Edit::AddInput(const Type& type, std::string_view name) {
+  const Value input = StageInput(draft_, type);
+  SetName(input, name);
+  Add(draft_, {Kind::kAddInput, 0, input.id()});
+  return input;
+}
+
+void Edit::RemoveInput(Value input) { StageRemoveInput(draft_, input, {}); }
+
+Value Edit::ReplaceInput(Value input, const Type& type) {
+  const Value successor = StageInput(draft_, type);
+  SetName(successor, input.name());
+  SetAnnotations(successor, input.annotations());
+  StageRemoveInput(draft_, input, successor);
+  if (draft_.status.ok()) NoteOriginal(draft_, successor.id(), input.id());
+  return successor;
+}
+
+void Edit::AddOutput(const Output& output) {
+  Add(draft_, {Kind::kAddOutput, 0, Resolve(draft_, output.value, "the output"),
+               AddEntry(draft_, {output.name, output.annotations})});
+}
+
+void Edit::SetOutput(int index, Value value) {
+  if (!CheckOutputIndex(draft_, index)) return;
+  Add(draft_,
+      {Kind::kSetOutput, 0, Resolve(draft_, value, "the output"), static_cast<uint32_t>(index)});
+}
+
+void Edit::RemoveOutput(int index) {
+  if (!CheckOutputIndex(draft_, index)) return;
+  Add(draft_, {Kind::kRemoveOutput, 0, 0, static_cast<uint32_t>(index)});
+}
+
+}  // namespace graft

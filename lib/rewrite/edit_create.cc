@@ -1,0 +1,206 @@
+// The methods of `Edit` that create nodes and graphs.
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "graft/ir/analysis.h"
+#include "graft/ir/module.h"
+#include "graft/ir/status.h"
+#include "graft/rewrite/edit.h"
+#include "lib/ir/verify.h"
+#include "lib/rewrite/draft.h"
+#include "lib/rewrite/edit_checks.h"
+
+namespace graft {
+namespace {
+
+using internal::Draft;
+using internal::Id;
+using internal::OpId;
+using internal::Storage;
+
+// A staged operator without results yet, or 0 if it is refused.
+Id StageOperator(Draft& draft, OpId op, ValueSpan operands, const Attrs& attrs) {
+  Storage& storage = draft.storage;
+  const Id node = storage.NewNode(op, static_cast<uint32_t>(operands.size()));
+  draft.Stage(node);
+  if (!attrs.empty()) storage[node].payload = storage.InternAttrs(op, attrs);
+  internal::UseId use = storage[node].operands;
+  for (const Value& operand : operands) {
+    storage.use(use++).value = operand ? Resolve(draft, operand, "an operand") : 0;
+  }
+  return draft.status.ok() && Check(draft, CheckArity(storage, node)) ? node : 0;
+}
+
+Id StageOperator(Draft& draft, std::string_view name, ValueSpan operands, const Attrs& attrs) {
+  const OpId op = draft.storage.InternOp(name);
+  if (op >= internal::kFirstOperator) return StageOperator(draft, op, operands, attrs);
+  Refuse(draft, "an operator cannot be named \"", name, "\"");
+  return 0;
+}
+
+const OpDef& OpOf(const Draft& draft, Id node) { return draft.storage.op(draft.storage[node].op); }
+
+Node Finish(Draft& draft, Id node, std::span<const Type> results) {
+  SetResults(draft.storage, node, results);
+  return draft.storage.Make<Node>(node);
+}
+
+Node RefuseOperator(Draft& draft, Id node, const absl::Status& why) {
+  Check(draft, Within(why, "the new ", OpOf(draft, node).name));
+  return {};
+}
+
+Node FinishStated(Draft& draft, Id node, std::span<const Type> stated) {
+  if (node == 0) return {};
+  Types types(stated.begin(), stated.end());
+  absl::Status status;
+  for (const Type& type : stated) status.Update(internal::VerifyType(type));
+  if (status.ok()) status = draft.inference.Refine(draft.storage, node, types);
+  return status.ok() ? Finish(draft, node, types) : RefuseOperator(draft, node, status);
+}
+
+Id StageClone(Draft& draft, Node node, ValueSpan operands, const Attrs& changes) {
+  const Id original = Resolve(draft, node, "the node to clone");
+  if (original == 0) return 0;
+  if (!node.is_operator()) {
+    Refuse(draft, Label(node), " cannot be cloned, as it is not an operator");
+    return 0;
+  }
+  Storage& storage = draft.storage;
+  const Id clone = StageOperator(draft, storage[original].op, operands,
+                                 changes.empty() ? Attrs() : node.attrs().With(changes));
+  if (clone == 0) return 0;
+  if (changes.empty()) storage[clone].payload = storage[original].payload;
+  storage[clone].span = storage[original].span;
+  draft.NewNodeOf(clone).is_clone = true;
+  draft.NewNodeOf(clone).original =
+      draft.IsStaged(original) ? draft.NewNodeOf(original).original : original;
+  return clone;
+}
+
+bool HaveSameOperandTypes(const Storage& storage, Id a, Id b) {
+  for (uint32_t i = 0; i < std::max(storage[a].num_operands, storage[b].num_operands); ++i) {
+    if (storage[storage.Operand(a, i)].type != storage[storage.Operand(b, i)].type) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+ConstantValue Edit::Constant(Tensor tensor) {
+  if (!Check(draft_, internal::VerifyTensor(tensor))) return {};
+  const Id node = draft_.storage.NewConstant(std::move(tensor));
+  draft_.Stage(node);
+  return draft_.storage.Make<ConstantValue>(node);
+}
+
+Node Edit::Op(std::string_view name, ValueSpan operands, const Attrs& attrs) {
+  const Id node = StageOperator(draft_, name, operands, attrs);
+  if (node == 0) return {};
+  if (draft_.storage[node].op >= internal::kFirstOpaqueOp) {
+    return RefuseOperator(draft_, node,
+                          Invalid("it is not registered, so its results must be given"));
+  }
+  if (!OpOf(draft_, node).infer) return draft_.storage.Make<Node>(node);
+  const absl::Status status = draft_.inference.Run(draft_.storage, node, {});
+  return status.ok() ? Finish(draft_, node, draft_.inference.results())
+                     : RefuseOperator(draft_, node, status);
+}
+
+Node Edit::Op(std::string_view name, ValueSpan operands, const Attrs& attrs, const Type& result) {
+  return Op(name, operands, attrs, std::span(&result, 1));
+}
+
+Node Edit::Op(std::string_view name, ValueSpan operands, const Attrs& attrs,
+              std::span<const Type> results) {
+  return FinishStated(draft_, StageOperator(draft_, name, operands, attrs), results);
+}
+
+Node Edit::Clone(Node node, ValueSpan operands, const Attrs& changes) {
+  if (node.result().is_constant() && draft_.storage.IdOf(node) != 0) {
+    return Constant(draft_.storage.TensorOf(node.id())).node();
+  }
+  const Id clone = StageClone(draft_, node, operands, changes);
+  if (clone == 0) return {};
+  const Types old_types = ResultTypes(draft_.storage, node.id());
+  if (!node.op().infer) return Finish(draft_, clone, old_types);
+
+  Types elements = old_types;
+  for (Type& type : elements) type = type.WithShape(Shape::Unranked());
+  const absl::Status status = draft_.inference.Run(draft_.storage, clone, elements);
+  if (!status.ok()) {
+    // What the type rule cannot follow in the original is no fault of the edit.
+    const bool is_as_before =
+        HaveSameOperandTypes(draft_.storage, node.id(), clone) && !InferTypes(node).ok();
+    return is_as_before ? Finish(draft_, clone, old_types) : RefuseOperator(draft_, clone, status);
+  }
+  Types& types = draft_.inference.results();
+  for (size_t i = 0; i < std::min(types.size(), elements.size()); ++i) {
+    const std::optional<Type> kept = Unify(types[i], elements[i]);
+    if (kept && internal::VerifyType(*kept).ok()) types[i] = *kept;
+  }
+  return Finish(draft_, clone, types);
+}
+
+Node Edit::Clone(Node node, ValueSpan operands, const Attrs& changes,
+                 std::span<const Type> results) {
+  return FinishStated(draft_, StageClone(draft_, node, operands, changes), results);
+}
+
+GraphRef Edit::AddGraph(std::unique_ptr<Graph> graph) {
+  Storage& storage = draft_.storage;
+  if (storage.module == nullptr) {
+    Refuse(draft_, "a graph can be added only to a module, and this graph is in none");
+  } else if (graph == nullptr || &graph->storage().table() != &storage.table()) {
+    Refuse(draft_, "the graph to add is null, or was made with another registry");
+  } else if (Check(draft_, Verify(*graph))) {
+    draft_.is_plain = false;
+    return draft_.graphs.emplace_back(storage.module->AddGraph(std::move(graph)));
+  }
+  return {};
+}
+
+Values Edit::Inline(const Graph& callee, ValueSpan operands) {
+  Values outputs(callee.num_outputs());
+  if (callee.num_inputs() != std::ssize(operands)) {
+    Refuse(draft_, "the graph to inline takes ", callee.num_inputs(), " inputs, not ",
+           operands.size());
+    return outputs;
+  }
+  std::vector<Value> copies(callee.id_limit());
+  for (int i = 0; i < callee.num_inputs(); ++i) {
+    const Value input = callee.input(i);
+    if (Resolve(draft_, operands[i], "an operand") == 0) return outputs;
+    if (!Unify(operands[i].type(), input.type())) {
+      Refuse(draft_, "input ", i, " of the graph to inline is ", ToString(input.type()), ", but ",
+             Label(operands[i]), " is ", ToString(operands[i].type()));
+    }
+    copies[input.id()] = operands[i];
+  }
+  const auto adopt = [&](Node original, Node copy) {
+    if (!copy) return;
+    draft_.storage[copy.id()].span = draft_.storage.InternSpan(original.span());
+    draft_.NewNodeOf(copy.id()).is_clone = true;
+    for (int i = 0; i < original.num_results(); ++i) {
+      copies[original.result(i).id()] = copy.result(i);
+      SetName(copy.result(i), original.result(i).name());
+      SetAnnotations(copy.result(i), original.result(i).annotations());
+    }
+  };
+  for (const ConstantValue constant : callee.constants()) {
+    adopt(constant.node(), Constant(constant.tensor()).node());
+  }
+  for (const Node node : callee.operators()) {
+    Values arguments = node.operands();
+    for (Value& argument : arguments) argument = copies[argument.id()];
+    const Id copy = StageOperator(draft_, node.op().name, arguments, node.attrs());
+    if (copy == 0) return outputs;
+    adopt(node, Finish(draft_, copy, ResultTypes(callee.storage(), node.id())));
+  }
+  for (int i = 0; i < callee.num_outputs(); ++i) outputs[i] = copies[callee.output(i).value.id()];
+  return outputs;
+}
+
+}  // namespace graft
