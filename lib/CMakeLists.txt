@@ -49,5 +49,7 @@ graft_library(core
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::hash absl::strings)
 
 if(NOT GRAFT_CORE_ONLY)
+  add_subdirectory(support)
   add_subdirectory(tflite)
+  add_subdirectory(tool)
 endif()

@@ -13,12 +13,25 @@ add_custom_command(
 graft_library(tflite
   SOURCES
     ${schema_headers}
+    archive.cc
     builtins.cc
+    calls.cc
+    graph_reader.cc
+    graph_writer.cc
+    input_file.cc
+    metadata.cc
     ops.cc
     options.cc
+    output_file.cc
+    prepare.cc
+    reader.cc
     sparse.cc
+    tensor_reader.cc
+    tensor_writer.cc
+    versions.cc
+    writer.cc
   PUBLIC graft::core
-  PRIVATE absl::flat_hash_map absl::strings)
+  PRIVATE graft::support absl::flat_hash_map absl::strings)
 # Only the headers of FlatBuffers are used.
 target_include_directories(graft_tflite SYSTEM PRIVATE ${generated}
   $<TARGET_PROPERTY:flatbuffers::flatbuffers_shared,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -61,7 +61,7 @@ absl::Status WriteFile(const Module& module, const std::string& path,
                        const WriteOptions& options = {});
 
 // The kernels that a runtime needs for the written module: each operator's name and version.
-absl::StatusOr<std::map<std::string, int>> RequiredOperators(const Module& module);
+std::map<std::string, int> RequiredOperators(const Module& module);
 
 }  // namespace graft::tflite
 

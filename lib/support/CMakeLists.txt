@@ -1,0 +1,3 @@
+# It has no public header: only the other libraries use it.
+graft_library(support SOURCES system.cc PUBLIC absl::status absl::statusor
+  PRIVATE absl::cleanup absl::strings)

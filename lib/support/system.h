@@ -1,0 +1,62 @@
+// All that Graft asks of the operating system: mapped files, atomic writes and child processes.
+
+#ifndef GRAFT_LIB_SUPPORT_SYSTEM_H_
+#define GRAFT_LIB_SUPPORT_SYSTEM_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace graft {
+
+struct FileContents {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+
+  std::string_view text() const {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+};
+
+// A regular file is mapped. Anything else, such as a pipe, is read to its end.
+absl::StatusOr<FileContents> LoadFile(const std::string& path);
+absl::StatusOr<FileContents> LoadStandardInput();
+
+using ByteSink = std::function<absl::Status(std::span<const std::byte>)>;
+// Hands the contents of a file to a sink, piece by piece.
+using ByteSource = std::function<absl::Status(const ByteSink&)>;
+
+// `text` must outlive the source.
+ByteSource SourceOf(std::string_view text);
+
+// Whatever happens, `path` holds its old contents or all of the new ones, and mappings of the old
+// ones stay valid. A device or a pipe is written directly.
+absl::Status SaveFile(const std::string& path, const ByteSource& source);
+absl::Status SaveToStandardOutput(const ByteSource& source);
+
+bool StandardErrorIsTerminal();
+
+// An empty directory, which goes with its contents when the last pointer to its path does.
+absl::StatusOr<std::shared_ptr<const std::string>> MakeTemporaryDirectory();
+
+struct ProcessResult {
+  // Only one of the two is not 0.
+  int exit_status = 0;
+  int signal = 0;
+  // Standard output and standard error, together.
+  std::string output;
+};
+
+// Runs a program, found through PATH, without a shell and without input. kNotFound if it is absent.
+absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command);
+
+}  // namespace graft
+
+#endif  // GRAFT_LIB_SUPPORT_SYSTEM_H_

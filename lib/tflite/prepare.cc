@@ -1,0 +1,88 @@
+#include "lib/tflite/prepare.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "graft/tflite/tflite.h"
+
+namespace graft::tflite {
+namespace {
+
+// Gives the outputs whose tensor already has another name, and takes their names away.
+std::vector<int> FindClashes(std::vector<Output>& outputs) {
+  absl::flat_hash_map<Value, std::string_view> names;
+  std::vector<int> clashes;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    Output& output = outputs[i];
+    if (output.name.empty()) continue;
+    const std::string_view first = output.value.is_input() ? output.value.name() : output.name;
+    if (names.emplace(output.value, first).first->second == output.name) continue;
+    clashes.push_back(i);
+    output.name.clear();
+  }
+  return clashes;
+}
+
+Value Append(Graph& graph, std::string_view op, ValueSpan operands, const Attrs& attrs,
+             const Type& result) {
+  return graph.AddNode(op, operands, attrs, std::span(&result, 1));
+}
+
+// TFLite has no identity operator. RESHAPE is the one that most firmware has anyway.
+Value AppendIdentity(Graph& graph, Value value) {
+  const Type type = value.type();
+  const Dims& dims = type.shape().dims();
+  const auto unknown = std::ranges::count(dims, kDynamic);
+  const bool can_be_inferred = unknown == 0 || (unknown == 1 && std::ranges::count(dims, 0) == 0);
+  if (type.shape().has_rank() && can_be_inferred) {
+    const Value shape =
+        graph.AddConstant(Tensor::FromInts(Type(DType::kInt32, {type.rank()}), dims));
+    return Append(graph, "tfl.reshape", {value, shape}, {}, type);
+  }
+  const bool can_be_joined = type.dtype() == DType::kFloat32 || type.dtype() == DType::kInt32 ||
+                             type.dtype() == DType::kInt8 || type.dtype() == DType::kUInt8;
+  if (type.shape().has_rank() && can_be_joined) {
+    return Append(graph, "tfl.concatenation", {value}, {}, type);
+  }
+  const Value shape = Append(graph, "tfl.shape", {value}, {{"out_type", "INT32"}},
+                             Type(DType::kInt32, {type.rank()}));
+  return Append(graph, "tfl.reshape", {value, shape}, {}, type);
+}
+
+Value AppendCopy(Graph& graph, Value value) {
+  if (const Tensor* tensor = value.constant()) return graph.AddConstant(*tensor);
+  const Value copy = AppendIdentity(graph, value);
+  if (const Attr* shape = value.annotations().Find(kStoredShape)) {
+    graph.SetAnnotations(copy, {{std::string(kStoredShape), *shape}});
+  }
+  return copy;
+}
+
+}  // namespace
+
+std::vector<PreparedGraph> Prepare(const Module& module) {
+  std::vector<PreparedGraph> graphs(module.num_graphs());
+  for (int g = 0; g < module.num_graphs(); ++g) {
+    PreparedGraph& prepared = graphs[g];
+    const Graph& graph = module.graph(g);
+    prepared.graph = &graph;
+    prepared.outputs = graph.outputs();
+    const std::vector<int> clashes = FindClashes(prepared.outputs);
+    // Other graphs are called by position, so their names do not matter.
+    if (!clashes.empty() && (g == 0 || graph.attrs()[kExportedAttr].as_bool())) {
+      prepared.owned = graph.Clone();
+      prepared.graph = prepared.owned.get();
+      prepared.outputs = prepared.owned->outputs();
+      for (const int i : clashes) {
+        prepared.outputs[i].value = AppendCopy(*prepared.owned, prepared.outputs[i].value);
+      }
+    }
+    prepared.operators = prepared.graph->operators();
+    std::erase_if(prepared.operators, [](Node node) { return node.has(Trait::kStorage); });
+  }
+  return graphs;
+}
+
+}  // namespace graft::tflite

@@ -1,0 +1,259 @@
+// Reads the parts of a file around its subgraphs.
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "graft/ir/analysis.h"
+#include "graft/ir/status.h"
+#include "graft/tflite/tflite.h"
+#include "lib/support/strings.h"
+#include "lib/support/system.h"
+#include "lib/tflite/archive.h"
+#include "lib/tflite/builtins.h"
+#include "lib/tflite/graph_reader.h"
+#include "lib/tflite/keys.h"
+#include "lib/tflite/metadata.h"
+#include "lib/tflite/prepare.h"
+#include "lib/tflite/versions.h"
+
+namespace graft::tflite {
+namespace {
+
+absl::Status Precompiled(std::string_view mark) {
+  return Unimplemented("the model is precompiled (it has ", mark,
+                       "), and moving any of its bytes would break it");
+}
+
+class ModelReader {
+ public:
+  ModelReader(InputFile file, Module& module)
+      : file_(std::move(file)),
+        model_(file_.model()),
+        module_(module),
+        contexts_(Items(model_.subgraphs()).size()) {}
+
+  absl::Status Run() {
+    if (contexts_.empty()) return Invalid("the model has no subgraph");
+    for (size_t i = 0; i < contexts_.size(); ++i) module_.AddGraph();
+    if (model_.description() != nullptr) Set(key::kDescription, Text(model_.description()));
+    GRAFT_RETURN_IF_ERROR(ReadOpcodes());
+    GRAFT_RETURN_IF_ERROR(ReadMetadata());
+    GRAFT_RETURN_IF_ERROR(ReadSignatures());
+    ReadExternalBuffers();
+    GRAFT_RETURN_IF_ERROR(ReadGraphs());
+    GRAFT_RETURN_IF_ERROR(ReadTail());
+    GRAFT_RETURN_IF_ERROR(Verify(module_));
+    RecordWhatMetadataRestsOn();
+    PinGraphs();
+    return absl::OkStatus();
+  }
+
+ private:
+  void Set(std::string_view key, Attr value) { module_.attrs().Set(key, std::move(value)); }
+  void SetList(std::string_view key, std::vector<Attr> list) {
+    if (!list.empty()) Set(key, std::move(list));
+  }
+
+  absl::Status ReadOpcodes() {
+    for (const schema::OperatorCode* entry : Items(model_.operator_codes())) {
+      const int code =
+          std::max<int>(static_cast<int>(entry->builtin_code()), entry->deprecated_builtin_code());
+      if (code < 0 || code >= std::ssize(Builtins())) {
+        return Unimplemented("the operator code ", code, " is newer than this reader");
+      }
+      const Builtin& builtin = Builtins()[code];
+      const bool is_custom = code == static_cast<int>(schema::BuiltinOperator::CUSTOM);
+      const std::string_view custom_code = Text(entry->custom_code());
+      if (is_custom && custom_code == "DISPATCH_OP") return Precompiled("a DISPATCH_OP");
+      opcodes_.push_back({is_custom ? Cat(kCustomPrefix, custom_code) : Cat(kPrefix, builtin.name),
+                          entry->version(), is_custom, OptionTable(builtin.options)});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> ReadBytes(uint32_t buffer) {
+    GRAFT_ASSIGN_OR_RETURN(const std::optional<Tensor> bytes, file_.Buffer(buffer));
+    return bytes.value_or(Tensor::Of<uint8_t>({0}, {}));
+  }
+
+  absl::Status ReadMetadata() {
+    std::vector<Attr> entries;
+    for (const schema::Metadata* entry : Items(model_.metadata())) {
+      const std::string_view name = Text(entry->name());
+      if (name == "LiteRtStamp") return Precompiled("a LiteRtStamp");
+      if (name == "COMPRESSION_METADATA") {
+        return Unimplemented(
+            "the model has COMPRESSION_METADATA; optimize it before compressing it");
+      }
+      absl::StatusOr<Tensor> bytes = ReadBytes(entry->buffer());
+      if (!bytes.ok()) return Within(bytes.status(), "metadata ", ToString(Attr(name)));
+      if (name == kBufferLocation) {
+        Set(key::kBuffersOutside, true);
+        continue;
+      }
+      if (name == kMemoryPlan || name == kControlDependencies) {
+        GRAFT_RETURN_IF_ERROR(file_.Spend(bytes->bytes().size() + contexts_.size()));
+        GRAFT_ASSIGN_OR_RETURN(*bytes, name == kMemoryPlan ? ReadPlan(*bytes) : ReadEdges(*bytes));
+      }
+      has_placement_ |= name == kPlacement;
+      has_description_ |= name == kInterfaceDescription;
+      entries.emplace_back(std::vector<Attr>{name, *bytes});
+    }
+    SetList(key::kMetadata, std::move(entries));
+
+    std::vector<Attr> unnamed;
+    for (const int32_t buffer : Items(model_.metadata_buffer())) {
+      GRAFT_ASSIGN_OR_RETURN(unnamed.emplace_back(), ReadBytes(buffer));
+    }
+    SetList(key::kMetadataBuffers, std::move(unnamed));
+    return absl::OkStatus();
+  }
+
+  // These two give what remains of the entry.
+  absl::StatusOr<Tensor> ReadPlan(const Tensor& plan) {
+    size_t num_tensors = 0;
+    for (const schema::SubGraph* subgraph : *model_.subgraphs()) {
+      num_tensors += Items(subgraph->tensors()).size();
+    }
+    arena_offsets_ = ReadArenaOffsets(plan, num_tensors);
+    const size_t size = std::min(plan.bytes().size(), kPlanHeaderSize);
+    return Tensor::Copy(Type(DType::kUInt8, {static_cast<int64_t>(size)}),
+                        plan.bytes().first(size));
+  }
+
+  absl::StatusOr<Tensor> ReadEdges(const Tensor& entry) {
+    GRAFT_ASSIGN_OR_RETURN(std::vector<std::vector<int64_t>> edges, ReadControlEdges(entry));
+    // The runtime ignores edges that are for another number of subgraphs.
+    for (int i = 0; edges.size() == contexts_.size() && i < module_.num_graphs(); ++i) {
+      module_.graph(i).attrs().Set(key::kControlEdges, std::move(edges[i]));
+    }
+    return Tensor::Of<uint8_t>({0}, {});
+  }
+
+  absl::Status ReadSignatures() {
+    std::vector<Attr> signatures;
+    for (const schema::SignatureDef* signature : Items(model_.signature_defs())) {
+      const Attr name = Text(signature->signature_key());
+      const uint32_t index = signature->subgraph_index();
+      if (index >= contexts_.size()) {
+        return Invalid("the signature ", ToString(name), " names no subgraph");
+      }
+      std::vector<Attr> entry = {name, GraphRef{static_cast<int>(index)}};
+      for (const auto& [maps, names] :
+           {std::pair(signature->inputs(), &contexts_[index].input_names),
+            std::pair(signature->outputs(), &contexts_[index].output_names)}) {
+        std::vector<Attr> order;
+        for (const schema::TensorMap* map : Items(maps)) {
+          GRAFT_RETURN_IF_ERROR(file_.Spend(name.as_string().size()));
+          std::vector<Attr>& known = (*names)[static_cast<int32_t>(map->tensor_index())];
+          known.insert(known.end(), {name, order.emplace_back(Text(map->name()))});
+        }
+        entry.emplace_back(std::move(order));
+      }
+      if (signature->deprecated_tag()) entry.emplace_back(Text(signature->deprecated_tag()));
+      signatures.emplace_back(std::move(entry));
+      module_.graph(static_cast<int>(index)).attrs().Set(kExportedAttr, true);
+    }
+    SetList(key::kSignatures, std::move(signatures));
+    return absl::OkStatus();
+  }
+
+  void ReadExternalBuffers() {
+    std::vector<Attr> groups;
+    for (const schema::ExternalBufferGroup* group : Items(model_.external_buffer_groups())) {
+      groups.emplace_back(Text(group->name()));
+    }
+    SetList(key::kExternalGroups, std::move(groups));
+    std::vector<Attr> buffers;
+    for (const schema::ExternalBuffer* buffer : Items(model_.external_buffers())) {
+      buffers.emplace_back(std::vector<Attr>{buffer->id(), buffer->group(), buffer->offset(),
+                                             buffer->length(), Text(buffer->packing())});
+    }
+    SetList(key::kExternalBuffers, std::move(buffers));
+  }
+
+  absl::Status ReadGraphs() {
+    std::span<const int32_t> offsets = arena_offsets_;
+    for (int i = 0; i < module_.num_graphs(); ++i) {
+      GraphContext& context = contexts_[i];
+      context.index = i;
+      if (!offsets.empty()) {
+        context.arena_offsets = offsets.first(Items(model_.subgraphs()->Get(i)->tensors()).size());
+        offsets = offsets.subspan(context.arena_offsets.size());
+      }
+      Graph& graph = module_.graph(i);
+      const absl::Status status = ReadGraph(file_, opcodes_, std::move(context), graph);
+      if (!status.ok()) return Within(status, "subgraph ", i);
+      if (graph.name().starts_with("VALIDATION:")) graph.attrs().Set(kExportedAttr, true);
+    }
+    if (file_.has_data_outside()) Set(key::kBuffersOutside, true);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadTail() {
+    GRAFT_ASSIGN_OR_RETURN(const Archive archive, MoveArchive(file_.tail(), 0));
+    if (!archive.bytes.empty()) {
+      Set(key::kAssociatedFiles, Tensor::Copy(Type(DType::kUInt8, {std::ssize(archive.bytes)}),
+                                              std::as_bytes(std::span(archive.bytes))));
+    }
+    const std::span<const std::byte> rest = file_.tail().first(archive.start);
+    if (std::ranges::any_of(rest, [](std::byte byte) { return byte != std::byte{0}; })) {
+      Set(key::kTrailingBytes, rest.size());
+    }
+    return absl::OkStatus();
+  }
+
+  void RecordWhatMetadataRestsOn() {
+    const std::vector<PreparedGraph> graphs = Prepare(module_);
+    std::map<std::string, int> stated;
+    for (const Opcode& opcode : opcodes_) {
+      if (opcode.is_custom) continue;
+      int& version = stated.emplace(opcode.name, opcode.version).first->second;
+      version = std::max(version, opcode.version);
+    }
+    SetList(key::kOperatorVersions, RecordVersions(stated, graphs));
+    if (!arena_offsets_.empty() || has_placement_) Set(key::kPlannedFor, ScheduleOf(graphs));
+    if (has_description_) Set(key::kDescribedInterface, InterfaceOf(module_.graph(0)));
+  }
+
+  // The options of an unknown operator may hold the index of a subgraph. Naming every graph here
+  // keeps them all, and so keeps their numbers.
+  void PinGraphs() {
+    const auto is_unknown = [&](const Opcode& opcode) {
+      return opcode.is_custom && module_.registry().Find(opcode.name) == nullptr;
+    };
+    if (module_.num_graphs() == 1 || std::ranges::none_of(opcodes_, is_unknown)) return;
+    std::vector<Attr> graphs(module_.num_graphs());
+    for (int i = 0; i < module_.num_graphs(); ++i) graphs[i] = GraphRef{i};
+    Set(key::kPinnedGraphs, std::move(graphs));
+  }
+
+  InputFile file_;
+  const schema::Model& model_;
+  Module& module_;
+  std::vector<GraphContext> contexts_;
+  std::vector<Opcode> opcodes_;
+  std::vector<int32_t> arena_offsets_;
+  bool has_placement_ = false;
+  bool has_description_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<Module> Read(const Registry& registry, std::span<const std::byte> file,
+                            std::shared_ptr<const void> owner) {
+  GRAFT_ASSIGN_OR_RETURN(InputFile input, InputFile::Open(file, std::move(owner)));
+  Module module(registry, std::string(kDialect));
+  GRAFT_RETURN_IF_ERROR(ModelReader(std::move(input), module).Run());
+  return module;
+}
+
+absl::StatusOr<Module> ReadFile(const Registry& registry, const std::string& path) {
+  GRAFT_ASSIGN_OR_RETURN(const FileContents file, LoadFile(path));
+  absl::StatusOr<Module> module = Read(registry, file.bytes, file.owner);
+  if (!module.ok()) return Within(module.status(), path);
+  return module;
+}
+
+}  // namespace graft::tflite

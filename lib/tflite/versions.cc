@@ -1,0 +1,268 @@
+#include "lib/tflite/versions.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_split.h"
+#include "lib/support/strings.h"
+#include "lib/tflite/builtins.h"
+#include "lib/tflite/keys.h"
+
+namespace graft::tflite {
+namespace {
+
+// Sets of element types.
+constexpr uint32_t Set(DType dtype) { return 1U << static_cast<uint32_t>(dtype); }
+constexpr uint32_t kAny = ~0U;
+constexpr uint32_t kBool = Set(DType::kBool);
+constexpr uint32_t kI2 = Set(DType::kInt2);
+constexpr uint32_t kI4 = Set(DType::kInt4);
+constexpr uint32_t kI8 = Set(DType::kInt8);
+constexpr uint32_t kI16 = Set(DType::kInt16);
+constexpr uint32_t kI32 = Set(DType::kInt32);
+constexpr uint32_t kI64 = Set(DType::kInt64);
+constexpr uint32_t kU4 = Set(DType::kUInt4);
+constexpr uint32_t kU8 = Set(DType::kUInt8);
+constexpr uint32_t kU16 = Set(DType::kUInt16);
+constexpr uint32_t kU32 = Set(DType::kUInt32);
+constexpr uint32_t kF8 = Set(DType::kFloat8E4M3) | Set(DType::kFloat8E5M2);
+constexpr uint32_t kF16 = Set(DType::kFloat16);
+constexpr uint32_t kBF16 = Set(DType::kBFloat16);
+constexpr uint32_t kF32 = Set(DType::kFloat32);
+constexpr uint32_t kF64 = Set(DType::kFloat64);
+constexpr uint32_t kC64 = Set(DType::kComplex64);
+constexpr uint32_t kString = Set(DType::kString);
+
+bool Is(Value value, uint32_t dtypes) { return (Set(value.dtype()) & dtypes) != 0; }
+
+template <int kOperand, uint32_t kDTypes>
+bool OperandIs(Node node) {
+  return Is(node.operand(kOperand), kDTypes);
+}
+template <uint32_t kDTypes>
+bool EitherSideIs(Node node) {
+  return Is(node.operand(0), kDTypes) || Is(node.result(), kDTypes);
+}
+template <int kRank>
+bool RankAbove(Node node) {
+  return node.operand(0).rank() > kRank;
+}
+
+bool IsPerChannel(Value value) {
+  return value.type().is_quantized() && !value.type().quantization()->is_per_tensor();
+}
+bool PerChannelInput(Node node) { return IsPerChannel(node.operand(0)); }
+bool PerChannelWeights(Node node) { return IsPerChannel(node.operand(1)); }
+bool PerChannelResult(Node node) { return IsPerChannel(node.result()); }
+bool GivesInt16(Node node) { return Is(node.result(), kI16); }
+bool Unquantized(Node node) { return !node.operand(0).type().is_quantized(); }
+bool NotRank4(Node node) { return node.operand(0).rank() != 4; }
+bool HasBiasType(Node node) { return node.attr("quantized_bias_type").as_string() != "FLOAT32"; }
+bool HasFourthOperand(Node node) { return static_cast<bool>(node.operand(3)); }
+bool HasTwoOperands(Node node) { return node.num_operands() == 2; }
+bool Fused(Node node) { return node.attr("fused_activation_function").as_string() != "NONE"; }
+bool SparseWeights(Node node) { return node.operand(1).node().attrs().Find(key::kDimMetadata); }
+bool KeepsDims(Node node) { return node.attr("keep_num_dims").as_bool(); }
+bool Shuffled(Node node) { return node.attr("weights_format").as_string() != "DEFAULT"; }
+bool Asymmetric(Node node) { return node.attr("asymmetric_quantize_inputs").as_bool(); }
+bool GeneralScale(Node node) { return !node.attr("pot_scale_int16").as_bool(); }
+bool HasOffset(Node node) { return node.attr("offset").as_bool(); }
+bool HasBatchDims(Node node) { return node.attr("batch_dims").as_bool(); }
+bool HalfPixel(Node node) { return node.attr("half_pixel_centers").as_bool(); }
+bool AlignsCorners(Node node) { return node.attr("align_corners").as_bool(); }
+
+bool AddsAxes(Node node) {
+  return node.attr("ellipsis_mask").as_bool() || node.attr("new_axis_mask").as_bool();
+}
+bool Dilated(Node node) {
+  return node.attr("dilation_w_factor").as_int() != 1 ||
+         node.attr("dilation_h_factor").as_int() != 1;
+}
+bool Grouped(Node node) {
+  const int64_t channels = node.operand(0).shape()[3];
+  return channels != kDynamic && channels != node.operand(1).shape()[3];
+}
+bool BroadcastsAboveRank4(Node node) {
+  const Shape& a = node.operand(0).shape();
+  const Shape& b = node.operand(1).shape();
+  return a != b && std::max(a.rank(), b.rank()) > 4;
+}
+bool ScalesUp(Node node) {
+  const auto scale = [](Value value) {
+    const Quantization* quantization = value.type().quantization();
+    return quantization && !quantization->scales.empty() ? quantization->scales[0] : 0.0F;
+  };
+  const float result = scale(node.result());
+  return result > 0 && scale(node.operand(0)) * scale(node.operand(1)) >= result;
+}
+
+// The version of a use whose first two operands have such types, and of which `when` holds.
+struct Case {
+  int version;
+  uint32_t first;
+  uint32_t second = kAny;
+  bool (*when)(Node) = nullptr;
+};
+
+// The first case that applies decides, and without one the version is 1.
+struct Row {
+  std::string_view operators;
+  std::vector<Case> cases;
+};
+
+// The recurrent operators are missing: no rule makes one, so the file's version stands.
+// clang-format off
+std::vector<Row> ArithmeticRows() {
+  return {
+    {"conv_2d", {{8, kI16, kI8, HasBiasType}, {6, kAny, kAny, Grouped}, {4, kI16, kI16},
+                 {3, kI8, kI8}, {7, kI8, kI4}, {5, kF32, kI8, PerChannelWeights}, {2, kF32, kI8}}},
+    {"depthwise_conv_2d", {{5, kI16, kI16}, {6, kF32, kI8, PerChannelWeights}, {4, kF32, kI8},
+                           {3, kI8, kI8}, {7, kI8, kI4}, {2, kAny, kAny, Dilated}}},
+    {"fully_connected", {{14, kAny, kI2}, {13, kI16, kI4}, {12, kF32, kI8, PerChannelWeights},
+                         {11, kI16, kI8, HasBiasType}, {8, kAny, kAny, SparseWeights},
+                         {7, kI16, kI16}, {6, kAny, kAny, HasTwoOperands},
+                         {5, kAny, kAny, KeepsDims}, {4, kI8, kI8}, {10, kI8, kI4},
+                         {9, kF32, kI8, Asymmetric}, {3, kF32, kI8}, {2, kAny, kAny, Shuffled}}},
+    {"transpose_conv", {{5, kAny, kI8, [](Node n) { return GivesInt16(n) && HasBiasType(n); }},
+                        {4, kAny, kAny, Fused}, {3, kAny, kAny, HasFourthOperand}, {2, kAny, kI8}}},
+    {"batch_matmul", {{3, kI16}, {2, kI8}, {4, kF32, kI8, Asymmetric}}},
+    {"add", {{6, kF16}, {5, kI16, kAny, Unquantized}, {4, kI64}, {3, kI16, kAny, GeneralScale},
+             {2, kI8}}},
+    {"sub", {{5, kI16, kAny, GeneralScale}, {4, kI64}, {3, kAny, kAny, BroadcastsAboveRank4},
+             {2, kI8}}},
+    {"mul", {{8, kF16}, {7, kI16, kAny, Unquantized}, {7, kU32}, {6, kC64}, {5, kI64}, {4, kI16},
+             {3, kAny, kAny, ScalesUp}, {2, kI8}}},
+    {"div", {{2, kAny, kAny, BroadcastsAboveRank4}}},
+    {"floor_div", {{3, kI8 | kI16}, {2, kF32}}},
+    {"maximum minimum", {{4, kI16}, {3, kAny, kAny, BroadcastsAboveRank4}, {2, kI8}}},
+    {"average_pool_2d max_pool_2d logistic tanh relu6 mean reduce_max reduce_min mirror_pad rsqrt "
+     "less greater_equal topk_v2", {{3, kI16}, {2, kI8}}},
+    {"sum squared_difference space_to_depth depth_to_space log_softmax l2_normalization greater "
+     "less_equal", {{2, kI8}}},
+    {"exp log sqrt reduce_prod floor_mod", {{2, kI8 | kI16}}},
+    {"softmax", {{4, kF16}, {3, kI16}, {2, kI8}}},
+    {"relu", {{3, kI16}, {2, kI8 | kU8}}},
+    {"leaky_relu", {{2, kI16}}},
+    {"gelu", {{3, kF16}, {2, kI8 | kU8}}},
+    {"abs", {{5, kI32}, {4, kI16, kAny, Unquantized}, {3, kI16}, {2, kI8 | kU8}}},
+    {"equal", {{5, kI16}, {3, kString}, {2, kI8}}},
+    {"not_equal", {{3, kString}, {2, kI8}}},
+    {"arg_max arg_min", {{3, kBool}, {2, kI8}}},
+    {"range", {{2, kI64}}},
+    {"where", {{2, ~kBool}}},
+    {"quantize", {{5, kAny, kAny, EitherSideIs<kU4>}, {4, kAny, kAny, EitherSideIs<kI4>},
+                  {3, kAny, kAny, PerChannelResult}, {2, kAny, kAny, GivesInt16}}},
+    {"dequantize", {{9, kF8}, {8, kU4}, {7, kI2}, {6, kI4}, {3, kI16 | kF16},
+                    {5, kI8, kAny, PerChannelInput}, {2, kI8}}},
+    {"cast", {{9, kAny, kAny, EitherSideIs<kF8>}, {8, kAny, kAny, EitherSideIs<kI2 | kU4>},
+              {7, kAny, kAny, EitherSideIs<kBF16>}, {6, kI4},
+              {5, kAny, kAny, EitherSideIs<kF16 | kF64>}, {4, kAny, kAny, EitherSideIs<kU16>},
+              {3, kAny, kAny, EitherSideIs<kI8>}, {2, kAny, kAny, EitherSideIs<kU32>}}},
+  };
+}
+
+std::vector<Row> MovementRows() {
+  return {
+    {"concatenation", {{7, kF8}, {6, kF16}, {5, kI4}, {4, kU32}, {3, kI16}, {2, kI8}}},
+    {"pad padv2", {{6, kF8}, {5, kBool}, {4, kAny, kAny, RankAbove<4>}, {3, kI16}, {2, kI8}}},
+    {"transpose", {{9, kF16}, {8, kAny, kAny, RankAbove<6>}, {8, kBF16}, {7, kI4},
+                   {6, kAny, kAny, RankAbove<5>}, {5, kI16}, {4, kAny, kAny, RankAbove<4>},
+                   {3, kBool}, {2, kI8}}},
+    {"slice", {{8, kF16}, {7, kI4}, {6, kU32}, {5, kAny, kAny, RankAbove<4>}, {4, kI16},
+               {3, kString}, {2, kI8}}},
+    {"strided_slice", {{8, kAny, kAny, HasOffset}, {7, kU32}, {6, kAny, kAny, AddsAxes},
+                       {5, kString}, {4, kAny, kAny, RankAbove<4>}, {3, kBool}, {2, kI8}}},
+    {"gather", {{8, kF8}, {7, kI4}, {6, kAny, kI16}, {5, kAny, kAny, HasBatchDims}, {4, kI16},
+                {3, kBool}, {2, kI8}}},
+    {"gather_nd", {{6, kF8}, {5, kBool}, {4, kAny, kI16}, {3, kI16}, {2, kString}}},
+    {"split", {{5, kAny, kF8}, {4, kAny, kI16}, {3, kAny, kI32}, {2, kAny, kI8}}},
+    {"split_v", {{3, kF8}, {2, kI8}}},
+    {"pack", {{5, kF8}, {4, kU32}, {3, kI16}, {2, kI8}}},
+    {"unpack", {{6, kF8}, {5, kF16 | kBF16}, {4, kI16}, {3, kBool}, {2, kI8 | kU8}}},
+    {"resize_bilinear", {{4, kI16}, {3, kAny, kAny, HalfPixel}, {2, kI8}}},
+    {"resize_nearest_neighbor", {{4, kI16}, {3, kAny, kAny, HalfPixel},
+                                 {3, kAny, kAny, AlignsCorners}, {2, kI8}}},
+    {"space_to_batch_nd batch_to_space_nd", {{4, kI16}, {3, kAny, kAny, NotRank4}, {2, kI8}}},
+    {"broadcast_to", {{4, kF8}, {3, kI8 | kI16}, {2, kAny}}},
+    {"fill", {{5, kAny, kF8}, {4, kAny, kF16}, {3, kAny, kI8 | kI16}, {2, kAny, kBool | kString}}},
+    {"tile", {{3, kI8}, {2, kString}}},
+    {"reverse_v2", {{4, kF8}, {3, kI8}, {2, kBool}}},
+    {"squeeze", {{2, kString}}},
+    {"sparse_to_dense", {{3, kAny, kAny, OperandIs<2, kI8 | kU8>},
+                         {2, kAny, kAny, OperandIs<2, kI64>}}},
+    {"dynamic_update_slice", {{4, kI16}, {3, kF16}, {2, kAny, kAny, OperandIs<2, kI64>}}},
+  };
+}
+// clang-format on
+
+int VersionOf(Node node, std::span<const Case> cases) {
+  for (const Case& c : cases) {
+    if (Is(node.operand(0), c.first) && Is(node.operand(1), c.second) &&
+        (c.when == nullptr || c.when(node))) {
+      return c.version;
+    }
+  }
+  return 1;
+}
+
+// The highest version that any use of each operator calls for.
+std::map<std::string, int> NeededVersions(std::span<const PreparedGraph> graphs) {
+  absl::flat_hash_map<std::string, std::vector<Case>> table;
+  for (const std::vector<Row>& rows : {ArithmeticRows(), MovementRows()}) {
+    for (const Row& row : rows) {
+      for (const absl::string_view name : absl::StrSplit(ToAbsl(row.operators), ' ')) {
+        table[Cat(kPrefix, name)] = row.cases;
+      }
+    }
+  }
+  absl::flat_hash_map<const OpDef*, std::pair<const std::vector<Case>*, int*>> seen;
+  const std::vector<Case> none;
+  std::map<std::string, int> versions;
+  for (const PreparedGraph& graph : graphs) {
+    for (const Node node : graph.operators) {
+      const std::string& name = node.op().name;
+      auto& [cases, version] = seen[&node.op()];
+      if (cases == nullptr) {
+        const auto row = table.find(name);
+        cases = row == table.end() ? &none : &row->second;
+        version = &versions[name];
+      }
+      const Attr* custom = node.attrs().Find(key::kCustomVersion);
+      *version = std::max<int>(*version, custom ? custom->as_int() : VersionOf(node, *cases));
+    }
+  }
+  return versions;
+}
+
+}  // namespace
+
+std::vector<Attr> RecordVersions(const std::map<std::string, int>& stated,
+                                 std::span<const PreparedGraph> graphs) {
+  std::vector<Attr> record;
+  for (const auto& [name, needed] : NeededVersions(graphs)) {
+    const auto version = stated.find(name);
+    if (version == stated.end() || (version->second == 1 && needed == 1)) continue;
+    std::vector<Attr> entry = {name, version->second};
+    if (needed > version->second) entry.emplace_back(needed);
+    record.emplace_back(std::move(entry));
+  }
+  return record;
+}
+
+std::map<std::string, int> ChooseVersions(const Attr& record,
+                                          std::span<const PreparedGraph> graphs) {
+  std::map<std::string, int> versions = NeededVersions(graphs);
+  for (const Attr& item : record.as_list()) {
+    const std::vector<Attr> entry = item.as_list();
+    if (entry.size() < 2) continue;
+    const auto version = versions.find(std::string(entry[0].as_string()));
+    if (version != versions.end() && version->second <= entry.back().as_int()) {
+      version->second = static_cast<int>(entry[1].as_int());
+    }
+  }
+  return versions;
+}
+
+}  // namespace graft::tflite

@@ -1,0 +1,48 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS litert_runner.py)
+file(READ litert_runner.py litert_runner)
+configure_file(litert_runner.h.in ${PROJECT_BINARY_DIR}/generated/tool/litert_runner.h @ONLY)
+
+graft_library(tool
+  SOURCES
+    check.cc
+    console.cc
+    flags.cc
+    formats.cc
+    litert.cc
+    report.cc
+    show.cc
+    summary.cc
+    tool.cc
+  PUBLIC graft::core
+  PRIVATE
+    $<TARGET_NAME_IF_EXISTS:graft::eval> $<TARGET_NAME_IF_EXISTS:graft::relay>
+    graft::patterns graft::support graft::tflite
+    absl::flat_hash_map absl::str_format absl::strings
+    $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+    $<BUILD_INTERFACE:Threads::Threads>)
+target_include_directories(graft_tool SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+# Optimizing these two takes long and gains nothing.
+set_source_files_properties(flags.cc report.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(flags.cc PROPERTIES
+  COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")
+
+foreach(name graft-opt tflite-optimizer)
+  graft_program(${name} SOURCES main.cc LIBRARIES graft::tool)
+endforeach()
+
+# Stand-ins for the parts that the tree does not have yet.
+target_sources(graft_tool PRIVATE pending/pending.cc)
+foreach(part SEMANTICS:lib/tflite/ops/semantics.cc COMPARE:lib/eval/compare.cc
+             CHECKER:patterns/check RELAY:lib/relay/reader.cc)
+  string(REPLACE ":" ";" part ${part})
+  list(GET part 0 name)
+  list(GET part 1 path)
+  if(NOT EXISTS ${PROJECT_SOURCE_DIR}/${path})
+    set_property(SOURCE pending/pending.cc APPEND PROPERTY COMPILE_DEFINITIONS NO_${name})
+  endif()
+endforeach()
+target_include_directories(graft_tool PRIVATE pending)

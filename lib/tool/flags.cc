@@ -1,0 +1,303 @@
+#include "lib/tool/flags.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "graft/ir/status.h"
+#include "lib/support/closest.h"
+#include "lib/support/strings.h"
+#include "lib/tool/show.h"
+
+namespace graft::tool {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kFiles = "Files";
+constexpr const char* kPasses = "Choosing passes";
+constexpr const char* kChecks = "Checking the result";
+constexpr const char* kInsight = "Finding out what happened";
+
+// Declares flags to CLI11, and keeps the text of each one that is given.
+class Parser {
+ public:
+  explicit Parser(const std::string& program)
+      : app_("Rewrites a .tflite model, Relay text or Graft's text form.", program) {
+    app_.allow_extras();
+    app_.get_formatter()->column_width(34);
+    app_.set_help_flag("-h,--help", "Explain every flag");
+    app_.footer(
+        "A flag without a value also takes true, false, 1 or 0.\n"
+        "Exit status: 0 done, 1 the model or a check failed, 2 the command was wrong.");
+  }
+
+  void Value(const std::string& group, const std::string& name, const std::string& kind,
+             const std::string& help) {
+    Keep(name, app_.add_option("--" + name, CLI::callback_t(), help)
+                   ->type_name(kind)
+                   ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+                   ->group(group));
+  }
+
+  void Switch(const std::string& group, const std::string& name, const std::string& help) {
+    switches_.push_back(name);
+    Keep(name, app_.add_flag("--" + name + "{true}", help)
+                   ->expected(0, 1)
+                   ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+                   ->option_text(" ")
+                   ->group(group));
+  }
+
+  // False if only help is wanted.
+  absl::StatusOr<bool> Parse(std::vector<std::string> arguments) {
+    // CLI11 would take the next argument for the value of "--flag=".
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      std::string& argument = arguments[i];
+      if (!argument.starts_with("--") || argument.find('=') != argument.size() - 1) continue;
+      argument.pop_back();
+      arguments.emplace(arguments.begin() + i + 1);
+    }
+    std::ranges::reverse(arguments);  // It takes them from the back.
+    try {
+      app_.parse(arguments);
+    } catch (const CLI::CallForHelp&) {
+      return false;
+    } catch (const CLI::Error& error) {
+      return Invalid(error.what());
+    }
+    if (app_.remaining_size() > 0) return Unexpected(app_.remaining().front());
+    for (const std::string& name : switches_) {
+      const std::string text = Text(name).value_or("0");
+      if (text != "true" && text != "false" && text != "1" && text != "0") {
+        return Invalid("--", name, " takes true, false, 1 or 0, not \"", text, "\"");
+      }
+    }
+    return true;
+  }
+
+  std::string Help() const { return app_.help(); }
+
+  std::optional<std::string> Text(const std::string& name) const {
+    const std::vector<std::string>& given = options_.at(name)->results();
+    return given.empty() ? std::nullopt : std::optional(given.back());
+  }
+
+  bool IsOn(const std::string& name, bool by_default = false) const {
+    const std::optional<std::string> text = Text(name);
+    return text ? *text == "true" || *text == "1" : by_default;
+  }
+
+  absl::StatusOr<int64_t> Integer(const std::string& name) const {
+    int64_t value = 0;
+    if (absl::SimpleAtoi(*Text(name), &value)) return value;
+    return Invalid("--", name, " takes a whole number, not \"", *Text(name), "\"");
+  }
+
+  // Over all the times that the flag is given.
+  std::vector<std::string> List(const std::string& name) const {
+    std::vector<std::string> items;
+    for (const std::string& text : options_.at(name)->results()) {
+      for (const absl::string_view item :
+           absl::StrSplit(text, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty())) {
+        items.emplace_back(item);
+      }
+    }
+    return items;
+  }
+
+ private:
+  void Keep(const std::string& name, const CLI::Option* option) { options_[name] = option; }
+
+  absl::Status Unexpected(const std::string& argument) const {
+    if (!argument.starts_with('-')) {
+      return Invalid("\"", argument, "\" belongs to no flag; the model is given as --input PATH");
+    }
+    std::vector<std::string> flags;
+    flags.reserve(options_.size());
+    for (const auto& [name, option] : options_) flags.push_back("--" + name);
+    const std::string flag = argument.substr(0, argument.find('='));
+    return Invalid("there is no flag ", flag,
+                   DidYouMean(flag, std::vector<std::string_view>(flags.begin(), flags.end())));
+  }
+
+  CLI::App app_;
+  std::map<std::string, const CLI::Option*> options_;
+  std::vector<std::string> switches_;
+};
+
+void DeclareOwnFlags(Parser& parser) {
+  parser.Switch("Options", "version", "Print the version");
+  parser.Value(kFiles, "input", "PATH", "The model, or - for standard input. Required");
+  parser.Value(kFiles, "output", "PATH",
+               "The result, or - for standard output. A name ending in .graft gives the text\n"
+               "form, and .dot a picture. Default: the input's name with _converted added");
+  parser.Value(kFiles, "params", "PATH", "Bind a Relay model's weights from a TVM parameter file");
+  parser.Switch(kFiles, "strip-comments", "Remove the comments of Relay text. Needs no --run");
+
+  parser.Switch(kPasses, "optimize", "Run the standard passes until nothing changes");
+  parser.Value(kPasses, "run", "LIST",
+               "Run these passes, by name or index, once each and in order.\n"
+               "An empty list only converts the file");
+  parser.Switch(kPasses, "show", "List the passes, with their options and post hooks");
+  parser.Switch(kPasses, "run-post-hooks", "After a pass, run its post hooks. Default: true");
+  parser.Value(kPasses, "skip", "LIST", "Leave these passes out");
+  parser.Switch(kPasses, "exact", "Only make rewrites that keep every bit");
+  parser.Switch(kPasses, "no-new-operators", "Only use kinds of operator that the model has");
+
+  parser.Switch(kChecks, "run-after-optimize", "Run the result once on dummy inputs");
+  parser.Switch(kChecks, "verify", "Compare the model before and after on seeded inputs");
+  parser.Switch(kChecks, "verify-each",
+                "Compare each rewrite with what it replaced, and name the first wrong one");
+  parser.Value(kChecks, "interpreter", "litert|builtin",
+               "What --run-after-optimize and --verify use. Default: LiteRT where installed");
+
+  parser.Value(kInsight, "report", "PATH", "Write sizes, and each rule's counts and time, as JSON");
+  parser.Value(kInsight, "explain", "RULE", "Say where a rule nearly matched, and what stopped it");
+  parser.Value(kInsight, "max-rewrites", "N", "Stop after N rewrites, to bisect");
+}
+
+absl::Status DeclarePassFlags(const PassRegistry& passes, Parser& parser) try {
+  for (const Pass* pass : passes.passes()) {
+    for (const PassOption& option : pass->options) {
+      const std::string group = Cat("Options of ", pass->name);
+      const Attr::Kind kind = option.default_value.kind();
+      if (kind == Attr::Kind::kBool) {
+        parser.Switch(group, FlagName(*pass, option), Describe(option));
+      } else {
+        parser.Value(group, FlagName(*pass, option), kind == Attr::Kind::kInt ? "N" : "TEXT",
+                     Describe(option));
+      }
+    }
+  }
+  return absl::OkStatus();
+} catch (const CLI::Error& error) {
+  return Invalid("an option of a pass cannot be a flag: ", error.what());
+}
+
+absl::Status ReadPassFlags(const Parser& parser, const PassRegistry& passes, Attrs& values) {
+  for (const Pass* pass : passes.passes()) {
+    for (const PassOption& option : pass->options) {
+      const std::string name = FlagName(*pass, option);
+      if (!parser.Text(name)) continue;
+      if (option.default_value.kind() == Attr::Kind::kBool) {
+        values.Set(name, parser.IsOn(name));
+      } else if (option.default_value.kind() == Attr::Kind::kInt) {
+        GRAFT_ASSIGN_OR_RETURN(const int64_t value, parser.Integer(name));
+        values.Set(name, value);
+      } else {
+        values.Set(name, *parser.Text(name));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRuleExists(const std::string& rule, const PassRegistry& passes) {
+  std::vector<std::string_view> names;
+  for (const Pass* pass : passes.passes()) {
+    for (const Stage& stage : pass->stages) {
+      for (const Rule& known : stage.rules) names.emplace_back(known.name());
+    }
+  }
+  if (std::ranges::count(names, rule) > 0) return absl::OkStatus();
+  return Invalid("there is no rule ", rule, DidYouMean(rule, names));
+}
+
+absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags) {
+  PipelineOptions& pipeline = flags.pipeline;
+  if (parser.IsOn("optimize")) {
+    if (parser.Text("run")) return Invalid("give either --optimize or --run, not both");
+    flags.passes = setup.optimize;
+    pipeline.skip_other_dialects = true;
+    pipeline.repeat = Repeat::kUntilStable;
+  } else if (parser.Text("run")) {
+    flags.passes = parser.List("run");
+  } else if (!flags.strip_comments) {
+    return Invalid("give either --optimize or --run");
+  }
+  pipeline.skip = parser.List("skip");
+  for (const char* list : {"run", "skip"}) {
+    for (const std::string& name : parser.List(list)) {
+      GRAFT_RETURN_IF_ERROR(setup.passes.Find(name).status());
+    }
+  }
+  pipeline.run_post_hooks = parser.IsOn("run-post-hooks", /*by_default=*/true);
+  pipeline.no_new_operators = parser.IsOn("no-new-operators");
+  if (parser.IsOn("exact")) pipeline.allow = Exactness::kExact;
+  pipeline.time_rules = !flags.report.empty();
+  if (parser.Text("max-rewrites")) {
+    GRAFT_ASSIGN_OR_RETURN(pipeline.max_rewrites, parser.Integer("max-rewrites"));
+    if (*pipeline.max_rewrites < 0) return Invalid("--max-rewrites cannot be negative");
+  }
+  if (parser.Text("explain")) {
+    pipeline.explain = *parser.Text("explain");
+    GRAFT_RETURN_IF_ERROR(CheckRuleExists(pipeline.explain, setup.passes));
+  }
+  return ReadPassFlags(parser, setup.passes, pipeline.flags);
+}
+
+bool IsSameFile(const std::string& a, const std::string& b) {
+  std::error_code error;
+  const fs::path first = fs::weakly_canonical(fs::absolute(a, error), error);
+  return !error && first == fs::weakly_canonical(fs::absolute(b, error), error);
+}
+
+absl::Status ReadPaths(const Parser& parser, Flags& flags) {
+  if (!parser.Text("input")) return Invalid("--input is required");
+  for (const auto& [name, path] : {std::pair("input", &flags.input),
+                                   {"output", &flags.output},
+                                   {"report", &flags.report},
+                                   {"params", &flags.params}}) {
+    if (parser.Text(name) == "") return Invalid("--", name, " needs a path");
+    *path = parser.Text(name).value_or("");
+  }
+  if (flags.output.empty() && flags.input == kStandardStream) flags.output = kStandardStream;
+  if (flags.output.empty()) {
+    fs::path path = flags.input;
+    flags.output =
+        path.replace_filename(path.stem().string() + "_converted" + path.extension().string());
+  }
+  if (flags.report.empty()) return absl::OkStatus();
+  const bool hits_input = flags.input != kStandardStream && IsSameFile(flags.report, flags.input);
+  if (hits_input || IsSameFile(flags.report, flags.output) ||
+      IsSameFile(flags.report, flags.params)) {
+    return Invalid("--report needs a path of its own");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::string> arguments,
+                                 const Setup& setup) {
+  Parser parser(program);
+  DeclareOwnFlags(parser);
+  GRAFT_RETURN_IF_ERROR(DeclarePassFlags(setup.passes, parser));
+  GRAFT_ASSIGN_OR_RETURN(const bool has_work, parser.Parse(std::move(arguments)));
+  if (!has_work) return Flags{.answer = parser.Help()};
+  if (parser.IsOn("show")) return Flags{.answer = ShowPasses(setup.passes)};
+  if (parser.IsOn("version")) return Flags{.answer = Cat(program, " (Graft) " GRAFT_VERSION "\n")};
+
+  Flags flags = {.strip_comments = parser.IsOn("strip-comments"),
+                 .run_after_optimize = parser.IsOn("run-after-optimize"),
+                 .verify = parser.IsOn("verify"),
+                 .verify_each = parser.IsOn("verify-each")};
+  GRAFT_RETURN_IF_ERROR(ReadPaths(parser, flags));
+  GRAFT_RETURN_IF_ERROR(ReadPipeline(parser, setup, flags));
+  if (const std::optional<std::string> name = parser.Text("interpreter")) {
+    if (name != "litert" && name != "builtin") {
+      return Invalid("--interpreter takes litert or builtin, not \"", *name, "\"");
+    }
+    flags.interpreter = name == "litert" ? Interpreter::kLiteRt : Interpreter::kBuiltin;
+  }
+  return flags;
+}
+
+}  // namespace graft::tool

@@ -1,0 +1,48 @@
+// What the command line asks for.
+
+#ifndef GRAFT_LIB_TOOL_FLAGS_H_
+#define GRAFT_LIB_TOOL_FLAGS_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graft/pass/pipeline.h"
+#include "graft/tool/tool.h"
+
+namespace graft::tool {
+
+// The path that stands for standard input or output.
+inline constexpr std::string_view kStandardStream = "-";
+
+enum class Interpreter : uint8_t { kBest, kLiteRt, kBuiltin };
+
+struct Flags {
+  // The answer to --help, --show or --version. With one, nothing else is to be done.
+  std::optional<std::string> answer;
+
+  std::string input;
+  std::string output;
+  std::string report;
+  std::string params;
+  // Nothing for --strip-comments alone.
+  std::optional<std::vector<std::string>> passes;
+  PipelineOptions pipeline;
+  bool strip_comments = false;
+  bool run_after_optimize = false;
+  bool verify = false;
+  bool verify_each = false;
+  Interpreter interpreter = Interpreter::kBest;
+};
+
+// Any error means that the command is wrong. `arguments` lack the program's name.
+absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::string> arguments,
+                                 const Setup& setup);
+
+}  // namespace graft::tool
+
+#endif  // GRAFT_LIB_TOOL_FLAGS_H_

@@ -1,0 +1,110 @@
+#include "lib/tool/litert.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "graft/ir/status.h"
+#include "graft/ir/text.h"
+#include "graft/tflite/tflite.h"
+#include "lib/support/strings.h"
+#include "tool/litert_runner.h"
+
+namespace graft::tool {
+namespace {
+
+constexpr int kNotInstalled = 3;  // The runner's exit status.
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+using Outputs = std::vector<NamedTensor>;
+
+std::string LastLine(const std::string& output) {
+  const absl::string_view text = absl::StripAsciiWhitespace(output);
+  return std::string(text.substr(text.rfind('\n') + 1));
+}
+
+absl::StatusOr<Outputs> LoadOutputs(const std::string& folder) {
+  GRAFT_ASSIGN_OR_RETURN(const FileContents list, LoadFile(folder + "/outputs.graft"));
+  const Registry registry;
+  GRAFT_ASSIGN_OR_RETURN(const Module module, ParseText(registry, list.text()));
+  Outputs outputs;
+  for (const Attr& entry : module.attrs()["outputs"].as_list()) {
+    const std::vector<Attr> fields = entry.as_list();
+    GRAFT_ASSIGN_OR_RETURN(const FileContents data, LoadFile(Cat(folder, "/", outputs.size())));
+    outputs.push_back({std::string(fields.front().as_string()),
+                       Tensor::Copy(fields.back().as_type(), data.bytes)});
+  }
+  return outputs;
+}
+
+// Runs `folder`/`name`.tflite. kAborted means that the runtime refused it, or crashed.
+absl::StatusOr<Outputs> Run(const std::string& folder, const std::string& name,
+                            const std::string& kernels, const LiteRtJob& job) {
+  const std::string results = Cat(folder, "/", name);
+  std::vector<std::string> command = {"python3", folder + "/runner.py",   results + ".tflite",
+                                      kernels,   job.compare ? "3" : "1", results};
+  for (int i = 0; i < job.before.num_graphs(); ++i) {
+    for (const Value input : job.before.graph(i).inputs()) {
+      if (input.annotations().Find(tflite::kDefaultValue)) command.emplace_back(input.name());
+    }
+  }
+  GRAFT_ASSIGN_OR_RETURN(const ProcessResult result, RunProcess(std::move(command)));
+  if (result.exit_status == kNotInstalled) {
+    return absl::NotFoundError("python3 cannot import ai_edge_litert");
+  }
+  if (result.signal != 0) {
+    return absl::AbortedError(Cat("the runtime crashed with signal ", result.signal));
+  }
+  if (result.exit_status != 0) return absl::AbortedError(LastLine(result.output));
+  return LoadOutputs(results);
+}
+
+// An output occurs once per run. The worst run counts.
+absl::StatusOr<std::vector<OutputDifference>> Compare(const Outputs& before, const Outputs& after) {
+  std::multimap<std::string_view, const Tensor*> unmatched;
+  for (const auto& [name, tensor] : after) unmatched.emplace(name, &tensor);
+  std::vector<OutputDifference> differences;
+  std::map<std::string_view, size_t> positions;
+  for (const auto& [name, tensor] : before) {
+    const auto match = unmatched.lower_bound(name);
+    if (match == unmatched.end() || match->first != name) {
+      return absl::AbortedError(Cat("it lacks ", name));
+    }
+    const Difference now = graft::Compare(tensor, *match->second);
+    unmatched.erase(match);
+    const auto [position, is_new] = positions.emplace(name, differences.size());
+    if (is_new) differences.push_back({.output = name});
+    Difference& worst = differences[position->second].worst;
+    if (std::tie(now.kind, now.absolute) > std::tie(worst.kind, worst.absolute)) worst = now;
+  }
+  return differences;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<OutputDifference>> RunOnLiteRt(const LiteRtJob& job) {
+  GRAFT_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryDirectory());
+  GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/runner.py", SourceOf(kLiteRtRunner)));
+  GRAFT_RETURN_IF_ERROR(tflite::WriteFile(job.after, *folder + "/after.tflite"));
+  absl::Status original;
+  // Only XNNPACK has some custom operators, but it would hide faults that other kernels show.
+  for (const char* kernels : {"builtin", "xnnpack"}) {
+    // The result goes first, as it may have fixed the shapes of the inputs.
+    const absl::StatusOr<Outputs> after = Run(*folder, "after", kernels, job);
+    if (after.ok() && !job.compare) return std::vector<OutputDifference>();
+    if (!after.ok() && !absl::IsAborted(after.status())) return after.status();
+    if (original.ok()) GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/before.tflite", job.original));
+    const absl::StatusOr<Outputs> before = Run(*folder, "before", kernels, job);
+    if (before.ok()) return after.ok() ? Compare(*before, *after) : after.status();
+    if (!absl::IsAborted(before.status())) return before.status();
+    original.Update(before.status());
+  }
+  return absl::FailedPreconditionError(original.message());
+}
+
+}  // namespace graft::tool

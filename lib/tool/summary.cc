@@ -1,0 +1,97 @@
+#include "lib/tool/summary.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_format.h"
+#include "graft/ir/analysis.h"
+#include "graft/tflite/tflite.h"
+#include "lib/support/strings.h"
+#include "lib/tool/console.h"
+
+namespace graft::tool {
+namespace {
+
+constexpr size_t kMostNearMisses = 20;
+
+std::string Row(const std::string& label, const std::string& first, const std::string& second) {
+  return absl::StrFormat("%-36s %12s %12s\n", Printable(label), first, second);
+}
+
+std::string Row(const std::string& label, int64_t first, int64_t second) {
+  return Row(label, Cat(first), Cat(second));
+}
+
+}  // namespace
+
+Measures Measure(const Module& module) {
+  Measures measures;
+  for (int i = 0; i < module.num_graphs(); ++i) {
+    const Graph& graph = module.graph(i);
+    absl::flat_hash_map<const OpDef*, int64_t> counts;
+    for (const Node node : graph.operators()) ++counts[&node.op()];
+    for (const auto& [op, count] : counts) {
+      if (op->has(Trait::kStorage)) continue;
+      measures.counts[op->name] += count;
+      measures.operators += count;
+    }
+    measures.peak_activation_bytes =
+        std::max(measures.peak_activation_bytes, PeakActivationBytes(graph));
+  }
+  if (module.dialect() == tflite::kDialect) measures.versions = tflite::RequiredOperators(module);
+  return measures;
+}
+
+std::string Table(const Summary& summary) {
+  const auto& [before, after, pipeline] = summary;
+  std::string text = Row("", "before", "after");
+  text += Row("operators", before.operators, after.operators);
+  std::map<std::string, std::pair<int64_t, int64_t>> kinds;
+  for (const auto& [name, count] : before.counts) kinds[name].first = count;
+  for (const auto& [name, count] : after.counts) kinds[name].second = count;
+  for (const auto& [name, counts] : kinds) {
+    if (counts.first != counts.second) text += Row("  " + name, counts.first, counts.second);
+  }
+  text += Row("file bytes", before.bytes, after.bytes);
+  text += Row("peak activation bytes", before.peak_activation_bytes, after.peak_activation_bytes);
+  return text;
+}
+
+std::vector<std::string> Notices(const Summary& summary) {
+  const auto& [before, after, pipeline] = summary;
+  std::vector<std::string> notices;
+  for (const auto& [name, version] : after.versions) {
+    const auto old = before.versions.find(name);
+    if (old == before.versions.end()) {
+      notices.push_back(Cat("the result needs ", name, " (version ", version,
+                            "), a kind of operator that the input did not"));
+    } else if (version > old->second) {
+      notices.push_back(Cat("the result needs version ", version, " of ", name,
+                            ", where the input needed version ", old->second));
+    }
+  }
+  if (after.peak_activation_bytes > before.peak_activation_bytes) {
+    notices.push_back(Cat("peak activation memory rises from ", before.peak_activation_bytes,
+                          " to ", after.peak_activation_bytes, " bytes"));
+  }
+  return notices;
+}
+
+std::string Explanation(const PipelineReport& report, const std::string& rule) {
+  std::string text;
+  for (const PassReport& pass : report.passes) {
+    const RuleReport* counts = pass.report.Find(rule);
+    if (counts == nullptr) continue;
+    const std::vector<NearMiss>& misses = pass.report.near_misses;
+    Append(text, rule, " (in ", pass.name, ") made ", counts->commits, " rewrites, and missed at ",
+           misses.size(), " places", misses.empty() ? "\n" : ", the nearest first:\n");
+    for (size_t i = 0; i < std::min(misses.size(), kMostNearMisses); ++i) {
+      Append(text, "  ", Printable(ToString(misses[i])), "\n");
+    }
+    if (misses.size() > kMostNearMisses) text += "  ... --report lists them all\n";
+  }
+  return text;
+}
+
+}  // namespace graft::tool

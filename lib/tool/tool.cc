@@ -1,0 +1,190 @@
+#include "graft/tool/tool.h"
+
+#include <cstdio>
+#include <filesystem>
+#include <new>
+#include <optional>
+#include <utility>
+
+#include "graft/ir/status.h"
+#include "graft/patterns/checker.h"
+#include "graft/patterns/passes.h"
+#include "graft/relay/relay.h"
+#include "graft/tflite/tflite.h"
+#include "lib/support/strings.h"
+#include "lib/support/system.h"
+#include "lib/tool/check.h"
+#include "lib/tool/console.h"
+#include "lib/tool/flags.h"
+#include "lib/tool/formats.h"
+#include "lib/tool/summary.h"
+
+namespace graft::tool {
+namespace {
+
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongCommand = 2 };
+
+absl::Status Save(const std::string& path, const ByteSource& source) {
+  return path == kStandardStream ? SaveToStandardOutput(source) : SaveFile(path, source);
+}
+
+// One model, from its file to the result's.
+class Job {
+ public:
+  Job(const Setup& setup, const Flags& flags, Console& console)
+      : setup_(setup), flags_(flags), console_(console) {}
+
+  // Some faults of a command show only once the model is known.
+  bool command_is_wrong() const { return command_is_wrong_; }
+
+  absl::Status Run() {
+    console_.Progress("reading");
+    const bool is_piped = flags_.input == kStandardStream;
+    GRAFT_ASSIGN_OR_RETURN(input_, is_piped ? LoadStandardInput() : LoadFile(flags_.input));
+    const absl::StatusOr<Format> format = InputFormat(input_);
+    if (OnlyStripsComments(format)) {
+      return Save(flags_.output, SourceOf(relay::StripComments(input_.text())));
+    }
+    const std::string name = is_piped ? "standard input" : flags_.input;
+    if (!format.ok()) return Within(format.status(), name);
+    format_ = *format;
+    if (format_ != Format::kRelay && !flags_.params.empty()) {
+      return WrongCommand("--params is for Relay text");
+    }
+    if (format_ == Format::kTflite && flags_.strip_comments) {
+      return WrongCommand("--strip-comments is for text, and this is a .tflite model");
+    }
+    absl::StatusOr<Module> module = ReadModel(setup_.ops, input_, format_, flags_, console_);
+    if (!module.ok()) return Within(module.status(), name);
+
+    summary_.before = Measure(*module);
+    summary_.before.bytes = std::ssize(input_.bytes);
+    std::optional<Module> before;
+    if (flags_.verify || flags_.run_after_optimize) before = module->Clone();
+    GRAFT_RETURN_IF_ERROR(Transform(*module));
+    if (before) GRAFT_RETURN_IF_ERROR(Check(*before, *module));
+    summary_.after = Measure(*module);
+    GRAFT_RETURN_IF_ERROR(Write(*module));
+    console_.Print(Table(summary_));
+    for (const std::string& text : Notices(summary_))
+      console_.Print(Cat("note: ", Printable(text), "\n"));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status WrongCommand(std::string_view message) {
+    command_is_wrong_ = true;
+    return Invalid(message);
+  }
+
+  // That works on any text, even a fragment that nothing could parse.
+  bool OnlyStripsComments(const absl::StatusOr<Format>& format) const {
+    const bool is_relay = format.ok() ? *format == Format::kRelay
+                                      : input_.text().find('\0') == std::string_view::npos;
+    return is_relay && !flags_.passes && flags_.params.empty() && flags_.report.empty() &&
+           OutputFormat(flags_.output, Format::kRelay) == Format::kRelay;
+  }
+
+  absl::Status Transform(Module& module) {
+    const std::vector<std::string> passes = flags_.passes.value_or(std::vector<std::string>());
+    PipelineOptions options = flags_.pipeline;
+    std::optional<RewriteChecker> checker;
+    if (flags_.verify_each) options.observers.push_back(&checker.emplace());
+    // A pipeline checks what it is asked for before it starts its first pass.
+    bool has_started = false;
+    options.progress = [&](const Pass& pass) {
+      has_started = true;
+      console_.Progress(pass.name);
+    };
+    absl::StatusOr<PipelineReport> report = RunPasses(module, setup_.passes, passes, options);
+    if (!report.ok())
+      return has_started ? report.status() : WrongCommand(ToStd(report.status().message()));
+    summary_.pipeline = *std::move(report);
+
+    for (const PassReport& pass : summary_.pipeline.passes) {
+      for (const std::string& warning : pass.report.warnings) console_.Warn(warning);
+    }
+    if (summary_.pipeline.reached_max_rewrites) {
+      console_.Print(Cat("stopped after ", summary_.pipeline.commits, " rewrites\n"));
+    }
+    if (!options.explain.empty()) console_.Print(Explanation(summary_.pipeline, options.explain));
+    if (checker) {
+      const RewriteChecker::Counts& counts = checker->counts();
+      console_.Print(Cat("checked ", counts.checked, " rewrites on the builtin interpreter; ",
+                         counts.not_evaluated, " could not be evaluated, and ", counts.unbounded,
+                         " are lossy or change the interface\n"));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Check(const Module& before, const Module& after) {
+    console_.Progress("checking");
+    const ByteSource original = [&](const ByteSink& sink) {
+      return format_ == Format::kTflite ? sink(input_.bytes) : tflite::Write(before, sink);
+    };
+    return CheckResult(before, original, after, summary_.pipeline, flags_, console_);
+  }
+
+  absl::Status Write(const Module& module) {
+    console_.Progress("writing");
+    return Save(flags_.output, [&](const ByteSink& sink) {
+      const ByteSink counting = [&](std::span<const std::byte> bytes) {
+        summary_.after.bytes += std::ssize(bytes);
+        return sink(bytes);
+      };
+      const Format format = OutputFormat(flags_.output, format_);
+      GRAFT_RETURN_IF_ERROR(WriteModel(module, format, flags_, console_, counting));
+      if (flags_.report.empty()) return absl::OkStatus();
+      // This comes before the output replaces its file, which a failure here must leave as it was.
+      return Save(flags_.report, SourceOf(ToJson(summary_, console_.warnings())));
+    });
+  }
+
+  const Setup& setup_;
+  const Flags& flags_;
+  Console& console_;
+  FileContents input_;
+  Format format_ = Format::kTflite;
+  Summary summary_;
+  bool command_is_wrong_ = false;
+};
+
+absl::Status Prepare(Setup& setup, const std::function<absl::Status(Setup&)>& customize) {
+  GRAFT_RETURN_IF_ERROR(tflite::RegisterOps(setup.ops));
+  GRAFT_RETURN_IF_ERROR(relay::RegisterOps(setup.ops));
+  GRAFT_RETURN_IF_ERROR(patterns::RegisterPasses(setup.passes));
+  setup.optimize = patterns::OptimizePasses();
+  return customize ? customize(setup) : absl::OkStatus();
+}
+
+}  // namespace
+
+int Main(int argc, const char* const* argv, const std::function<absl::Status(Setup&)>& customize) {
+  const std::string program = std::filesystem::path(argc > 0 ? argv[0] : "graft-opt").filename();
+  Console console;
+  const auto finish = [&](const absl::Status& status, ExitStatus failure) {
+    if (status.ok()) return kDone;
+    console.Print(
+        Cat(program, ": ", Printable(ToStd(status.message()), /*keep_lines=*/true), "\n"));
+    if (failure == kWrongCommand) console.Print(Cat("Try '", program, " --help'.\n"));
+    return failure;
+  };
+
+  Setup setup;
+  if (const absl::Status status = Prepare(setup, customize); !status.ok()) {
+    return finish(status, kFailed);
+  }
+  const absl::StatusOr<Flags> flags =
+      ParseFlags(program, {argv + std::min(argc, 1), argv + argc}, setup);
+  if (!flags.ok()) return finish(flags.status(), kWrongCommand);
+  if (flags->answer) return finish(SaveToStandardOutput(SourceOf(*flags->answer)), kFailed);
+  try {
+    Job job(setup, *flags, console);
+    const absl::Status status = job.Run();
+    return finish(status, job.command_is_wrong() ? kWrongCommand : kFailed);
+  } catch (const std::bad_alloc&) {
+    return finish(absl::ResourceExhaustedError("out of memory"), kFailed);
+  }
+}
+
+}  // namespace graft::tool
