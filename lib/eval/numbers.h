@@ -14,18 +14,25 @@
 #include "absl/status/statusor.h"
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
+#include "lib/ir/elements.h"
 
 namespace graft::eval {
 
-inline bool HoldsInts(DType dtype) { return IsInteger(dtype) || dtype == DType::kBool; }
-inline bool HoldsNumbers(DType dtype) { return HoldsInts(dtype) || IsFloat(dtype); }
+using internal::HoldsInts;
+using internal::HoldsNumbers;
 
 // Fails unless the data of `x` is at hand and fits its type.
 absl::Status CheckData(const Tensor& x);
 // The same, and its elements must be real numbers or bool.
 absl::Status CheckNumbers(const Tensor& x);
+absl::Status CheckSameDType(const Tensor& a, const Tensor& b);
 // Fails unless `shape` is static and within the limits of graft/ir/limits.h.
 absl::Status CheckShape(const Shape& shape);
+// Fails unless there is a scale and a zero point for the tensor or for each channel, or none.
+absl::Status CheckQuantization(const Type& type);
+
+// The same stored elements without quantization.
+Tensor Raw(const Tensor& x);
 
 // The stored elements of a tensor that passes `CheckNumbers`. `Ints` needs integers or bool.
 std::vector<int64_t> Ints(const Tensor& x);

@@ -1,0 +1,19 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
+
+graft_library(eval
+  SOURCES
+    calls.cc
+    cells.cc
+    conversion.cc
+    convolution.cc
+    elementwise.cc
+    evaluator.cc
+    facts.cc
+    fixed_point.cc
+    gemm.cc
+    movement.cc
+    numbers.cc
+    reduction.cc
+    tensors.cc
+  PUBLIC graft::core
+  PRIVATE absl::function_ref absl::strings $<BUILD_INTERFACE:Eigen3::Eigen>)
