@@ -35,3 +35,5 @@ graft_library(tflite
 # Only the headers of FlatBuffers are used.
 target_include_directories(graft_tflite SYSTEM PRIVATE ${generated}
   $<TARGET_PROPERTY:flatbuffers::flatbuffers_shared,INTERFACE_INCLUDE_DIRECTORIES>)
+
+add_subdirectory(ops)

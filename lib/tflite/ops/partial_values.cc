@@ -1,0 +1,118 @@
+// What shape arithmetic gives when only some dimensions are known. These rules hand the kernel
+// stand-ins for what is unknown. An error only means that nothing can be told.
+
+#include <array>
+#include <utility>
+
+#include "graft/eval/evaluator.h"
+#include "graft/eval/facts.h"
+#include "graft/ir/status.h"
+#include "lib/eval/elementwise.h"
+#include "lib/eval/numbers.h"
+#include "lib/support/strings.h"
+#include "lib/tflite/ops/tables.h"
+
+namespace graft::tflite {
+namespace {
+
+constexpr int64_t kUnknown = OpCall::kUnknownElement;
+
+absl::Status CannotTell() { return absl::UnknownError(""); }
+
+bool HoldsSizes(const Type& type) {
+  const int64_t count = type.shape().num_elements();
+  return (type.dtype() == DType::kInt32 || type.dtype() == DType::kInt64) && !type.is_quantized() &&
+         count != kDynamic && count <= kMaxFactElements;
+}
+
+absl::StatusOr<Tensor> PartlyKnown(const OpCall& call, int i) {
+  if (!HoldsSizes(call.type(i))) return CannotTell();
+  if (call.value(i) != nullptr) return *call.value(i);
+  if (call.operands[i].partial_value != nullptr) return *call.operands[i].partial_value;
+  return Tensor::FromInts(call.type(i), std::span(&kUnknown, 1));
+}
+
+// Runs the kernel with `values` in place of the operands from `first` on.
+absl::StatusOr<Tensors> RunWith(OpCall call, int first, const Tensors& values) {
+  std::vector<OpCall::Operand> operands(call.operands.begin(), call.operands.end());
+  for (const Tensor& value : values) operands[first++] = {.type = &value.type(), .value = &value};
+  call.operands = operands;
+  return Runtime().Run(call);
+}
+
+// The mark of an unknown element is copied like any other. Indices must be known.
+absl::StatusOr<Tensors> Moves(const OpCall& call, int first, int last) {
+  if (call.results.empty() || !HoldsSizes(call.results[0])) return CannotTell();
+  Tensors values;
+  for (int i = first; i <= last; ++i) {
+    GRAFT_ASSIGN_OR_RETURN(values.emplace_back(), PartlyKnown(call, i));
+  }
+  return RunWith(call, first, values);
+}
+
+absl::StatusOr<Tensors> MovesFirst(const OpCall& call) { return Moves(call, 0, 0); }
+absl::StatusOr<Tensors> MovesSecond(const OpCall& call) { return Moves(call, 1, 1); }
+absl::StatusOr<Tensors> MovesFirstTwo(const OpCall& call) { return Moves(call, 0, 1); }
+absl::StatusOr<Tensors> MovesAll(const OpCall& call) {
+  return Moves(call, 0, call.num_operands() - 1);
+}
+absl::StatusOr<Tensors> Selects(const OpCall& call) { return Moves(call, 1, 2); }
+
+// An element is unknown if one that it is computed from is.
+absl::StatusOr<Tensor> Elementwise(const OpCall& call) {
+  const DType dtype = call.results[0].dtype();
+  Tensors marked;
+  Tensors harmless;
+  for (int i = 0; i < call.num_operands(); ++i) {
+    GRAFT_ASSIGN_OR_RETURN(marked.emplace_back(), PartlyKnown(call, i));
+    GRAFT_ASSIGN_OR_RETURN(
+        harmless.emplace_back(),
+        eval::MapInts(marked.back(), dtype, [](int64_t x) { return x == kUnknown ? 1 : x; }));
+  }
+  GRAFT_ASSIGN_OR_RETURN(Tensors results, RunWith(call, 0, harmless));
+  for (const Tensor& operand : marked) {
+    GRAFT_ASSIGN_OR_RETURN(results[0],
+                           eval::ZipInts(results[0], operand, dtype, [](int64_t result, int64_t x) {
+                             return x == kUnknown ? kUnknown : result;
+                           }));
+  }
+  return results[0];
+}
+
+absl::StatusOr<Tensor> ShapeOf(const OpCall& call) {
+  Dims dims = call.type(0).shape().dims();
+  for (int64_t& dim : dims) {
+    if (dim == kDynamic || dim > eval::RangeOf(call.results[0].dtype()).max) dim = kUnknown;
+  }
+  return Tensor::FromInts(call.results[0], dims);
+}
+
+absl::StatusOr<Tensor> RankOf(const OpCall& call) {
+  if (!call.type(0).shape().has_rank()) return CannotTell();
+  return Tensor::Scalar<int32_t>(call.type(0).rank());
+}
+
+absl::StatusOr<Tensor> ZerosLike(const OpCall& call) {
+  if (!HoldsSizes(call.results[0])) return CannotTell();
+  return Tensor::FromInts(call.results[0], std::array<int64_t, 1>{0});
+}
+
+constexpr auto kRules = std::to_array<KernelEntry>({
+    {"shape", ShapeOf},
+    {"rank", RankOf},
+    {"zeros_like", ZerosLike},
+    {"broadcast_to cast expand_dims gather gather_nd pad padv2 reshape reverse_v2 slice split_v "
+     "squeeze strided_slice tile transpose unpack",
+     MovesFirst},
+    {"split", MovesSecond},
+    {"dynamic_update_slice", MovesFirstTwo},
+    {"concatenation pack", MovesAll},
+    {"select select_v2", Selects},
+    {"abs add add_n div floor_div floor_mod maximum minimum mul neg square sub", Elementwise},
+});
+
+}  // namespace
+
+std::span<const KernelEntry> ValueRules() { return kRules; }
+
+}  // namespace graft::tflite
