@@ -24,6 +24,10 @@ if(GRAFT_BUILD_TESTS)
   add_subdirectory(test)
 endif()
 
+if(GRAFT_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+
 if(GRAFT_INSTALL)
   include(cmake/Install.cmake)
 endif()
