@@ -39,9 +39,6 @@ class GraphReader {
     for (const int32_t index : Items(subgraph_.outputs())) {
       GRAFT_RETURN_IF_ERROR(About(index, ReadOutput(index)));
     }
-    if (!context_.input_names.empty() || !context_.output_names.empty()) {
-      return Unimplemented("a signature names a tensor that is not an input or an output");
-    }
     if (subgraph_.debug_metadata_index() >= 0) {
       graph_.attrs().Set(key::kDebugIndex, subgraph_.debug_metadata_index());
     }
@@ -273,6 +270,11 @@ class GraphReader {
       return Invalid("there is no operator code ", op.opcode_index());
     }
     const Opcode& opcode = opcodes_[op.opcode_index()];
+    if (opcode.name == "tfl.custom.DISPATCH_OP") {
+      return Unimplemented(
+          "the model is precompiled (this is a DISPATCH_OP), and moving any of its bytes would "
+          "break it");
+    }
     GRAFT_RETURN_IF_ERROR(file_.Spend(opcode.name.size()));
     GRAFT_ASSIGN_OR_RETURN(const Attrs attrs, ReadAttrs(op, opcode));
     Values operands;

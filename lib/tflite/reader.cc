@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "graft/ir/analysis.h"
@@ -20,10 +21,7 @@
 namespace graft::tflite {
 namespace {
 
-absl::Status Precompiled(std::string_view mark) {
-  return Unimplemented("the model is precompiled (it has ", mark,
-                       "), and moving any of its bytes would break it");
-}
+using TensorMaps = flatbuffers::Vector<flatbuffers::Offset<schema::TensorMap>>;
 
 class ModelReader {
  public:
@@ -46,6 +44,7 @@ class ModelReader {
     GRAFT_RETURN_IF_ERROR(Verify(module_));
     RecordWhatMetadataRestsOn();
     PinGraphs();
+    SetList(key::kWarnings, std::move(warnings_));
     return absl::OkStatus();
   }
 
@@ -65,7 +64,7 @@ class ModelReader {
       const Builtin& builtin = Builtins()[code];
       const bool is_custom = code == static_cast<int>(schema::BuiltinOperator::CUSTOM);
       const std::string_view custom_code = Text(entry->custom_code());
-      if (is_custom && custom_code == "DISPATCH_OP") return Precompiled("a DISPATCH_OP");
+
       opcodes_.push_back({is_custom ? Cat(kCustomPrefix, custom_code) : Cat(kPrefix, builtin.name),
                           entry->version(), is_custom, OptionTable(builtin.options)});
     }
@@ -81,7 +80,10 @@ class ModelReader {
     std::vector<Attr> entries;
     for (const schema::Metadata* entry : Items(model_.metadata())) {
       const std::string_view name = Text(entry->name());
-      if (name == "LiteRtStamp") return Precompiled("a LiteRtStamp");
+      if (name == "LiteRtStamp") {
+        return Unimplemented(
+            "the model is precompiled (it has a LiteRtStamp), and rewriting would break it");
+      }
       if (name == "COMPRESSION_METADATA") {
         return Unimplemented(
             "the model has COMPRESSION_METADATA; optimize it before compressing it");
@@ -131,6 +133,39 @@ class ModelReader {
     return Tensor::Of<uint8_t>({0}, {});
   }
 
+  // One side of a signature: gives its names in order, and enters each with its tensor.
+  absl::StatusOr<Attr> ReadNames(const Attr& signature, const TensorMaps& maps,
+                                 const flatbuffers::Vector<int32_t>& interface,
+                                 GraphContext::Names& names) {
+    GRAFT_RETURN_IF_ERROR(
+        file_.Spend((maps.size() * signature.as_string().size()) + Bytes(&interface).size()));
+    const std::set<int32_t> tensors(interface.begin(), interface.end());
+    std::set<int32_t> unnamed = tensors;
+    int strays = 0;
+    for (const schema::TensorMap* map : maps) {
+      unnamed.erase(static_cast<int32_t>(map->tensor_index()));
+      strays += tensors.contains(static_cast<int32_t>(map->tensor_index())) ? 0 : 1;
+    }
+    std::vector<Attr> order;
+    for (const schema::TensorMap* map : maps) {
+      const Attr name = Text(map->name());
+      auto tensor = static_cast<int32_t>(map->tensor_index());
+      // Some tools renumber tensors and forget the signatures.
+      if (!tensors.contains(tensor)) {
+        const bool is_clear = strays == 1 && unnamed.size() == 1;
+        warnings_.emplace_back(
+            Cat(ToString(name), " in the signature ", ToString(signature),
+                " named a tensor that is no input or output; ",
+                is_clear ? "it now names the one that had no name" : "it was dropped"));
+        if (!is_clear) continue;
+        tensor = *unnamed.begin();
+      }
+      names[tensor].insert(names[tensor].end(), {signature, name});
+      order.push_back(name);
+    }
+    return Attr(std::move(order));
+  }
+
   absl::Status ReadSignatures() {
     std::vector<Attr> signatures;
     for (const schema::SignatureDef* signature : Items(model_.signature_defs())) {
@@ -139,18 +174,14 @@ class ModelReader {
       if (index >= contexts_.size()) {
         return Invalid("the signature ", ToString(name), " names no subgraph");
       }
+      const schema::SubGraph& subgraph = *model_.subgraphs()->Get(index);
       std::vector<Attr> entry = {name, GraphRef{static_cast<int>(index)}};
-      for (const auto& [maps, names] :
-           {std::pair(signature->inputs(), &contexts_[index].input_names),
-            std::pair(signature->outputs(), &contexts_[index].output_names)}) {
-        std::vector<Attr> order;
-        for (const schema::TensorMap* map : Items(maps)) {
-          GRAFT_RETURN_IF_ERROR(file_.Spend(name.as_string().size()));
-          std::vector<Attr>& known = (*names)[static_cast<int32_t>(map->tensor_index())];
-          known.insert(known.end(), {name, order.emplace_back(Text(map->name()))});
-        }
-        entry.emplace_back(std::move(order));
-      }
+      GRAFT_ASSIGN_OR_RETURN(entry.emplace_back(),
+                             ReadNames(name, Items(signature->inputs()), Items(subgraph.inputs()),
+                                       contexts_[index].input_names));
+      GRAFT_ASSIGN_OR_RETURN(entry.emplace_back(),
+                             ReadNames(name, Items(signature->outputs()), Items(subgraph.outputs()),
+                                       contexts_[index].output_names));
       if (signature->deprecated_tag()) entry.emplace_back(Text(signature->deprecated_tag()));
       signatures.emplace_back(std::move(entry));
       module_.graph(static_cast<int>(index)).attrs().Set(kExportedAttr, true);
@@ -199,7 +230,8 @@ class ModelReader {
     }
     const std::span<const std::byte> rest = file_.tail().first(archive.start);
     if (std::ranges::any_of(rest, [](std::byte byte) { return byte != std::byte{0}; })) {
-      Set(key::kTrailingBytes, rest.size());
+      warnings_.emplace_back(
+          Cat("dropped ", rest.size(), " bytes after the model that nothing refers to"));
     }
     return absl::OkStatus();
   }
@@ -235,6 +267,7 @@ class ModelReader {
   std::vector<GraphContext> contexts_;
   std::vector<Opcode> opcodes_;
   std::vector<int32_t> arena_offsets_;
+  std::vector<Attr> warnings_;  // For the writer to give.
   bool has_placement_ = false;
   bool has_description_ = false;
 };

@@ -69,9 +69,8 @@ class ModelWriter {
     const Attr* text = attrs_.Find(key::kDescription);
     const auto description = text ? builder_.CreateString(text->as_string()) : 0;
     const auto buffers = file_.CreateBuffers();
-    if (const int64_t count = attrs_[key::kTrailingBytes].as_int(); count > 0) {
-      warnings_.push_back(Cat("dropped ", count, " bytes after the model that nothing refers to"));
-    }
+    for (const Attr& warning : attrs_[key::kWarnings].as_list())
+      warnings_.emplace_back(warning.as_string());
     return file_.Finish(schema::CreateModel(builder_, kSchemaVersion, codes, subgraphs, description,
                                             buffers, unnamed, metadata, signatures, groups,
                                             external));

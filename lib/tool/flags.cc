@@ -25,13 +25,22 @@ constexpr const char* kPasses = "Choosing passes";
 constexpr const char* kChecks = "Checking the result";
 constexpr const char* kInsight = "Finding out what happened";
 
+// CLI11 would show a switch as "--name{true}".
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option_name(const CLI::Option* option, bool /*is_positional*/) const override {
+    return option->get_name();
+  }
+};
+
 // Declares flags to CLI11, and keeps the text of each one that is given.
 class Parser {
  public:
   explicit Parser(const std::string& program)
       : app_("Rewrites a .tflite model, Relay text or Graft's text form.", program) {
     app_.allow_extras();
-    app_.get_formatter()->column_width(34);
+    app_.formatter(std::make_shared<HelpFormatter>());
+    app_.get_formatter()->column_width(32);
     app_.set_help_flag("-h,--help", "Explain every flag");
     app_.footer(
         "A flag without a value also takes true, false, 1 or 0.\n"

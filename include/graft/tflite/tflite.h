@@ -46,7 +46,7 @@ absl::StatusOr<Module> Read(const Registry& registry, std::span<const std::byte>
 absl::StatusOr<Module> ReadFile(const Registry& registry, const std::string& path);
 
 struct WriteOptions {
-  // Hears of whatever a rewrite has made stale, such as a memory plan.
+  // Hears of whatever was dropped or repaired, such as a memory plan that a rewrite made stale.
   std::function<void(const std::string&)> warn = nullptr;
 };
 
