@@ -4,6 +4,8 @@ function(graft_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-missing-field-initializers
+    # GCC takes every copy of a short absl::InlinedVector for a read of its unused part.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
     # Kernels must round as written to match other runtimes bit for bit.
     -ffp-contract=off
     $<$<BOOL:${GRAFT_WARNINGS_AS_ERRORS}>:-Werror>)
