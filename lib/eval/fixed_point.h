@@ -48,6 +48,17 @@ struct Multiplier {
   int32_t ApplyWide(int64_t x) const;
 };
 
+// Functions that round at the same steps as gemmlowp's, which quantized runtimes build on. Qm.n has
+// m integer bits and n fraction bits.
+
+// e^x of a Q5.26 that is not positive, as Q0.31.
+int32_t FixedExp(int32_t x);
+// ln x of a Q12.19 that is at least 1, as Q5.26.
+int32_t FixedLog(int32_t x);
+// 1 / x and 1 / sqrt(x) of a positive integer.
+Multiplier Reciprocal(int32_t x);
+Multiplier ReciprocalRoot(int32_t x);
+
 // stored - zero_point as float64, per tensor or per channel. Without quantization this is a cast.
 absl::StatusOr<Tensor> Centered(const Tensor& x);
 

@@ -254,8 +254,8 @@ absl::StatusOr<Type> Range(const OpCall& call) {
     GRAFT_RETURN_IF_ERROR(
         Agree(call.type(i).shape().num_elements(), 1, "the sizes of a scalar").status());
     const auto value = call.value(i) != nullptr ? call.value(i)->ToDoubles() : std::nullopt;
-    const bool is_exact =
-        value && value->size() == 1 && (dtype == kFloat32 || std::abs(value->front()) < 0x1p52);
+    const bool is_exact = value && value->size() == 1 &&
+                          (dtype == kFloat32 || std::abs(value->front()) < 0x1p52);
     if (!is_exact) return Type(dtype, {kDynamic});
     numbers[i] = value->front();
   }

@@ -28,8 +28,8 @@ struct Range {
 
 absl::StatusOr<eval::Stride> Resolve(const Range& range, int64_t size) {
   if (range.step == 0) return Invalid("a stride is zero");
-  const bool has_start =
-      size >= 0 && size <= kMaxElements && range.step && (range.from_first || range.begin);
+  const bool has_start = size >= 0 && size <= kMaxElements && range.step &&
+                         (range.from_first || range.begin);
   if (!has_start) return eval::Stride{.count = range.shrinks ? 1 : kDynamic};
   const int64_t step = std::clamp(*range.step, -kMaxElements, kMaxElements);
   const int64_t low = step > 0 ? 0 : -1;
@@ -89,8 +89,8 @@ absl::StatusOr<std::vector<eval::WindowAxis>> WindowOf(const OpCall& call,
 absl::StatusOr<SlicePlan> PlanStridedSlice(const OpCall& call) {
   int64_t count = kDynamic;
   for (const int operand : {1, 2, 3}) {
-    GRAFT_ASSIGN_OR_RETURN(
-        count, Agree(count, call.type(operand).shape().num_elements(), "the numbers of ranges"));
+    GRAFT_ASSIGN_OR_RETURN(count, Agree(count, call.type(operand).shape().num_elements(),
+                                        "the numbers of ranges"));
   }
   const Shape& shape = call.type(0).shape();
   if (count == kDynamic || !shape.has_rank()) return SlicePlan();
@@ -98,9 +98,7 @@ absl::StatusOr<SlicePlan> PlanStridedSlice(const OpCall& call) {
   GRAFT_ASSIGN_OR_RETURN(const MaybeInts begins, ElementsOf(call, 1, count));
   GRAFT_ASSIGN_OR_RETURN(const MaybeInts ends, ElementsOf(call, 2, count));
   GRAFT_ASSIGN_OR_RETURN(const MaybeInts steps, ElementsOf(call, 3, count));
-  const auto has = [&](const char* mask, int64_t i) {
-    return (call.attr(mask).as_int() >> i & 1) != 0;
-  };
+  const auto has = [&](const char* mask, int64_t i) { return (call.attr(mask).as_int() >> i & 1) != 0; };
 
   int64_t unnamed = shape.rank();
   for (int64_t i = 0; i < count; ++i) {

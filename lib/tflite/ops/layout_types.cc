@@ -144,9 +144,7 @@ absl::StatusOr<Type> Concatenation(const OpCall& call) {
   GRAFT_RETURN_IF_ERROR(CheckAllPresent(call));
   const int64_t axis = call.attr("axis").as_int();
   // The runtime joins scalars into a vector.
-  const auto part = [&](int i) {
-    return call.type(i).rank() == 0 ? Shape{1} : call.type(i).shape();
-  };
+  const auto part = [&](int i) { return call.type(i).rank() == 0 ? Shape{1} : call.type(i).shape(); };
   Shape shape = Shape::Unranked();
   int64_t total = 0;
   for (int i = 0; i < call.num_operands(); ++i) {
@@ -362,8 +360,7 @@ absl::StatusOr<Type> BetweenSpaceAndBatch(const OpCall& call) {
     } else {
       GRAFT_ASSIGN_OR_RETURN(dims[0], DivideExactly(dims[0], block));
       const int64_t whole = Times(dim, block);
-      if (whole != kDynamic && margin > whole)
-        return Invalid("cannot crop ", margin, " of ", whole);
+      if (whole != kDynamic && margin > whole) return Invalid("cannot crop ", margin, " of ", whole);
       dim = std::min(whole, margin) == kDynamic ? kDynamic : whole - margin;
     }
   }

@@ -6,8 +6,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "graft/ir/status.h"
-#include "lib/support/strings.h"
 #include "lib/tflite/ops/tables.h"
+#include "lib/support/strings.h"
 
 namespace graft::tflite {
 namespace {
@@ -20,8 +20,7 @@ Index<Row> IndexOf(std::initializer_list<std::span<const Row>> tables) {
   Index<Row> index;
   for (const std::span<const Row> table : tables) {
     for (const Row& row : table) {
-      for (const absl::string_view name : absl::StrSplit(ToAbsl(row.names), ' '))
-        index[name] = &row;
+      for (const absl::string_view name : absl::StrSplit(ToAbsl(row.names), ' ')) index[name] = &row;
     }
   }
   return index;
@@ -49,6 +48,10 @@ absl::StatusOr<Tensors> Compute(const KernelEntry& kernel, const OpCall& call) {
 void AddSemantics(OpDef& op) {
   static const Index<RuleEntry> rules =
       IndexOf({ArithmeticRules(), ControlRules(), IndexingRules(), LayerRules(), LayoutRules()});
+  static const Index<KernelEntry> kernels =
+      IndexOf({ActivationKernels(), ArithmeticKernels(), ControlKernels(), ConversionKernels(),
+               ImageKernels(), IndexingKernels(), LayerKernels(), LayoutKernels(),
+               NormalizationKernels(), ReductionKernels()});
   static const Index<KernelEntry> value_rules = IndexOf({ValueRules()});
 
   const absl::string_view name = absl::StripPrefix(op.name, "tfl.");
@@ -56,6 +59,9 @@ void AddSemantics(OpDef& op) {
     op.infer = [rule = found->second](const OpCall& call, Types& results) {
       return Infer(*rule, call, results);
     };
+  }
+  if (const auto found = kernels.find(name); found != kernels.end()) {
+    op.kernel = [kernel = found->second](const OpCall& call) { return Compute(*kernel, call); };
   }
   if (const auto found = value_rules.find(name); found != value_rules.end()) {
     op.infer_values = [rule = found->second](const OpCall& call) {

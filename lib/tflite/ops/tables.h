@@ -42,6 +42,17 @@ std::span<const RuleEntry> LayoutRules();
 // A kernel may rely on all that its type rule checks, and on the shapes that the rule gives. Its
 // results get their quantization from the evaluator.
 using KernelEntry = Entry<Tensor, Tensors>;
+std::span<const KernelEntry> ActivationKernels();
+std::span<const KernelEntry> ArithmeticKernels();
+std::span<const KernelEntry> ControlKernels();
+std::span<const KernelEntry> ConversionKernels();
+std::span<const KernelEntry> ImageKernels();
+std::span<const KernelEntry> IndexingKernels();
+std::span<const KernelEntry> LayerKernels();
+std::span<const KernelEntry> LayoutKernels();
+std::span<const KernelEntry> NormalizationKernels();
+std::span<const KernelEntry> ReductionKernels();
+
 std::span<const KernelEntry> ValueRules();
 
 }  // namespace graft::tflite
