@@ -13,3 +13,7 @@ graft_test(core_test
     rewrite/rewrite_test.cc
     support/toy.cc
   LIBRARIES graft::core)
+
+if(NOT GRAFT_CORE_ONLY)
+  add_subdirectory(eval)
+endif()
