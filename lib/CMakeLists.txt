@@ -51,6 +51,7 @@ graft_library(core
 if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(support)
   add_subdirectory(eval)
+  add_subdirectory(relay)
   add_subdirectory(tflite)
   add_subdirectory(tool)
 endif()
