@@ -4,6 +4,7 @@ graft_library(eval
   SOURCES
     calls.cc
     cells.cc
+    compare.cc
     conversion.cc
     convolution.cc
     elementwise.cc
@@ -16,4 +17,4 @@ graft_library(eval
     reduction.cc
     tensors.cc
   PUBLIC graft::core
-  PRIVATE absl::function_ref absl::strings $<BUILD_INTERFACE:Eigen3::Eigen>)
+  PRIVATE absl::function_ref absl::str_format absl::strings $<BUILD_INTERFACE:Eigen3::Eigen>)

@@ -17,7 +17,7 @@ namespace graft::patterns {
 absl::Status RegisterPasses(PassRegistry& registry);
 
 // The passes of `--optimize`, for all dialects, in order. Run them with
-// `{.skip_other_dialects = true, .repeat = Repeat::kUntilStable}`.
+// `{.skip_other_dialects = true, .repeat = Repeat::kUntilStable, .allow = Exactness::kRounding}`.
 std::vector<std::string> OptimizePasses();
 
 }  // namespace graft::patterns

@@ -1,0 +1,252 @@
+#include "generic/shape_analysis.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "graft/ir/analysis.h"
+#include "graft/ir/limits.h"
+#include "graft/ir/status.h"
+
+namespace graft::patterns {
+namespace {
+
+using Facts = std::vector<Fact>;
+
+// Visits of nodes, beyond one for each. Loops are stepped through only within the first figure.
+constexpr int64_t kStepsForLoops = 200'000;
+constexpr int64_t kMaxSteps = 5'000'000;
+
+// What holds of a value that is sometimes `a` and sometimes `b`.
+Fact Join(const Fact& a, const Fact& b) {
+  if (a == b) return a;
+  if (a.type.rank() != b.type.rank() || a.type.rank() < 0) {
+    return {a.type.WithShape(Shape::Unranked())};
+  }
+  Dims dims = a.type.shape().dims();
+  for (int i = 0; i < a.type.rank(); ++i) {
+    if (dims[i] != b.type.shape()[i]) dims[i] = kDynamic;
+  }
+  return {a.type.WithShape(dims)};
+}
+
+Facts Join(Facts a, const Facts& b) {
+  for (size_t i = 0; i < a.size(); ++i) a[i] = Join(a[i], b[i]);
+  return a;
+}
+
+// The fact as it arrives at `value`, across the border of a graph.
+Fact Arriving(Fact fact, Value value) {
+  fact.type = value.type().WithShape(fact.type.shape());
+  if (fact.value && (fact.value->num_elements() > kMaxFactElements || fact.value->type() != fact.type)) {
+    fact.value.reset();
+  }
+  return fact;
+}
+
+std::optional<bool> TruthOf(const Fact& fact) {
+  const auto numbers = fact.value ? fact.value->ToDoubles() : std::nullopt;
+  if (!numbers || numbers->size() != 1) return std::nullopt;
+  return numbers->front() != 0;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(misc-no-recursion): it follows the nesting of graphs, to at most kMaxNesting.
+class ShapeFacts::Prover {
+ public:
+  Prover(const Module& module, const ShapeAssumptions& assumptions)
+      : module_(module), assumptions_(assumptions), steps_(-CountOperators(module)) {}
+
+  absl::StatusOr<ShapeFacts> Run() {
+    for (int i = 0; i < module_.num_graphs(); ++i) {
+      if (module_.is_exported(module_.graph(i))) AddRoot(module_.graph(i));
+    }
+    while (!pending_roots_.empty()) {
+      const Graph& graph = *pending_roots_.back();
+      pending_roots_.pop_back();
+      const bool is_exported = module_.is_exported(graph);
+      Facts inputs;
+      for (const Value input : graph.inputs()) {
+        inputs.push_back({input.type().WithShape(is_exported ? assumptions_.input(input) : input.shape())});
+      }
+      GRAFT_RETURN_IF_ERROR(Walk(graph, inputs).status());
+    }
+    return std::move(proved_);
+  }
+
+ private:
+  struct Visit {
+    Facts inputs;
+    Facts outputs;
+  };
+
+  // A root is a graph whose callers are not followed.
+  void AddRoot(const Graph& graph) {
+    if (roots_.insert(&graph).second) pending_roots_.push_back(&graph);
+  }
+
+  absl::StatusOr<Facts> Walk(const Graph& graph, const Facts& inputs) {
+    absl::flat_hash_map<Value, Fact> known;
+    const auto learn = [&](Value value, const Fact& fact) {
+      known[value] = fact;
+      const auto [entry, is_new] = proved_.facts_.try_emplace({&graph, value}, fact);
+      if (!is_new) entry->second = Join(entry->second, fact);
+    };
+    const auto fact_of = [&](Value value) {
+      const auto found = known.find(value);
+      return found == known.end() ? Fact::Of(value) : found->second;
+    };
+
+    active_.push_back(&graph);
+    for (int i = 0; i < graph.num_inputs(); ++i) learn(graph.input(i), inputs[i]);
+    for (const Node node : graph.operators()) {
+      if (++steps_ > kMaxSteps) {
+        return absl::ResourceExhaustedError(absl::StrCat(
+            "following the calls between graphs passes the limit of ", kMaxSteps, " steps"));
+      }
+      Facts operands;
+      for (const Value operand : node.operands()) operands.push_back(fact_of(operand));
+      GRAFT_ASSIGN_OR_RETURN(const Facts results, Step(node, operands));
+      for (int i = 0; i < node.num_results(); ++i) learn(node.result(i), results[i]);
+    }
+    active_.pop_back();
+
+    Facts outputs;
+    for (const Output& output : graph.outputs()) outputs.push_back(fact_of(output.value));
+    return outputs;
+  }
+
+  absl::StatusOr<Facts> Step(Node node, const Facts& operands) {
+    GRAFT_ASSIGN_OR_RETURN(std::optional<Facts> followed, FollowGraphs(node, operands));
+    if (followed) {
+      for (int i = 0; i < node.num_results(); ++i) (*followed)[i] = Arriving((*followed)[i], node.result(i));
+      return *std::move(followed);
+    }
+    for (const GraphRef callee : GraphsIn(node.attrs())) {
+      if (const Graph* graph = module_.Find(callee)) AddRoot(*graph);
+    }
+    if (node.num_results() == 0) return Facts();
+
+    Facts results;
+    if (node.has(Trait::kStorage)) {
+      for (const Value result : node.results()) results.push_back({result.type()});
+      return results;
+    }
+    absl::StatusOr<Facts> inferred = InferFacts(node, operands);
+    if (inferred.ok()) return inferred;
+    const absl::Status why = WithOperands(inferred.status(), node, operands);
+    for (const Value result : node.results()) {
+      GRAFT_ASSIGN_OR_RETURN(const Shape shape, assumptions_.fallback(result, why));
+      results.push_back({result.type().WithShape(shape)});
+    }
+    return results;
+  }
+
+  static absl::Status WithOperands(const absl::Status& error, Node node, const Facts& operands) {
+    if (absl::IsUnimplemented(error)) return error;
+    std::string shapes;
+    for (int i = 0; i < node.num_operands(); ++i) {
+      if (!node.operand(i)) continue;
+      absl::StrAppend(&shapes, shapes.empty() ? "" : ", ", ToString(operands[i].type.shape()));
+    }
+    return {error.code(), absl::StrCat(error.message(), "; its operands have the shapes ", shapes)};
+  }
+
+  // The callee that `key` names, if it can be followed with this many values in and out.
+  const Graph* Callee(Node node, std::string_view key, int inputs, int outputs) const {
+    const Graph* graph = module_.Find(node.attr(key).as_graph());
+    const bool can_follow = graph != nullptr && graph->num_inputs() == inputs &&
+                            graph->num_outputs() == outputs && active_.size() < kMaxNesting &&
+                            std::ranges::find(active_, graph) == active_.end();
+    return can_follow ? graph : nullptr;
+  }
+
+  // Nothing if the node runs no graphs, or runs them in a way that is not known here.
+  absl::StatusOr<std::optional<Facts>> FollowGraphs(Node node, const Facts& operands) {
+    const std::vector<std::string>& keys = node.op().graph_attrs;
+    const int in = node.num_operands();
+    const int out = node.num_results();
+    if (node.has(Trait::kCall) && keys.size() == 1) {
+      if (const Graph* callee = Callee(node, keys[0], in, out)) return Call(*callee, operands);
+    } else if (node.has(Trait::kConditional) && keys.size() == 2) {
+      const Graph* yes = Callee(node, keys[0], in - 1, out);
+      const Graph* no = Callee(node, keys[1], in - 1, out);
+      if (yes != nullptr && no != nullptr) return Branch(*yes, *no, operands);
+    } else if ((node.is("tfl.while") || node.is("tfl.stablehlo_while")) && in == out) {
+      const Graph* condition = Callee(node, "cond_subgraph_index", in, 1);
+      const Graph* body = Callee(node, "body_subgraph_index", in, out);
+      if (condition != nullptr && body != nullptr) return Loop(*condition, *body, operands);
+    }
+    return std::nullopt;
+  }
+
+  absl::StatusOr<Facts> Call(const Graph& callee, Facts inputs) {
+    for (int i = 0; i < callee.num_inputs(); ++i) inputs[i] = Arriving(inputs[i], callee.input(i));
+    if (const auto last = last_visit_.find(&callee);
+        last != last_visit_.end() && last->second.inputs == inputs) {
+      return last->second.outputs;
+    }
+    GRAFT_ASSIGN_OR_RETURN(Facts outputs, Walk(callee, inputs));
+    last_visit_[&callee] = {std::move(inputs), outputs};
+    return outputs;
+  }
+
+  absl::StatusOr<Facts> Branch(const Graph& yes, const Graph& no, const Facts& operands) {
+    const Facts inputs(operands.begin() + 1, operands.end());
+    GRAFT_ASSIGN_OR_RETURN(Facts if_true, Call(yes, inputs));
+    GRAFT_ASSIGN_OR_RETURN(Facts if_false, Call(no, inputs));
+    if (const std::optional<bool> taken = TruthOf(operands[0])) return *taken ? if_true : if_false;
+    return Join(std::move(if_true), if_false);
+  }
+
+  absl::StatusOr<Facts> Loop(const Graph& condition, const Graph& body, Facts state) {
+    for (bool is_first = true; steps_ < kStepsForLoops; is_first = false, ++steps_) {
+      GRAFT_ASSIGN_OR_RETURN(const Facts test, Call(condition, state));
+      const std::optional<bool> goes_on = TruthOf(test[0]);
+      // Even a body that never runs needs its shapes.
+      if (!goes_on || (is_first && !*goes_on)) break;
+      if (!*goes_on) return state;
+      GRAFT_ASSIGN_OR_RETURN(state, Call(body, state));
+    }
+    // Each round forgets something, so this ends.
+    while (true) {
+      GRAFT_RETURN_IF_ERROR(Call(condition, state).status());
+      GRAFT_ASSIGN_OR_RETURN(const Facts next, Call(body, state));
+      Facts joined = Join(state, next);
+      if (joined == state) return state;
+      state = std::move(joined);
+    }
+  }
+
+  const Module& module_;
+  const ShapeAssumptions& assumptions_;
+  int64_t steps_;
+  ShapeFacts proved_;
+  absl::flat_hash_set<const Graph*> roots_;
+  std::vector<const Graph*> pending_roots_;
+  std::vector<const Graph*> active_;
+  absl::flat_hash_map<const Graph*, Visit> last_visit_;
+};
+// NOLINTEND(misc-no-recursion)
+
+absl::StatusOr<ShapeFacts> ShapeFacts::Prove(const Module& module,
+                                             const ShapeAssumptions& assumptions) {
+  return Prover(module, assumptions).Run();
+}
+
+const Fact* ShapeFacts::Find(Value value) const {
+  const auto found = facts_.find({&value.graph(), value});
+  return found == facts_.end() ? nullptr : &found->second;
+}
+
+Shape ShapeFacts::ShapeOf(Value value) const {
+  if (value.is_constant()) return value.shape();
+  const Fact* fact = Find(value);
+  return fact == nullptr ? Shape::Unranked() : fact->type.shape();
+}
+
+}  // namespace graft::patterns

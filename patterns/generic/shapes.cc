@@ -1,0 +1,265 @@
+// The passes that act on proved shapes. Each first proves them for the whole module.
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "generic/input_shapes.h"
+#include "generic/passes.h"
+#include "generic/shape_analysis.h"
+#include "generic/support.h"
+#include "graft/graft.h"
+#include "graft/ir/limits.h"
+#include "graft/tflite/tflite.h"
+
+namespace graft::patterns {
+namespace {
+
+constexpr const char* kInputShapes = "input-shapes";
+constexpr const char* kIgnoreCustom = "ignore-custom-operators";
+// The runtime refuses more entries than this in RESHAPE's options.
+constexpr int kMaxNewShapeRank = 8;
+
+struct Proof {
+  ShapeFacts facts;
+  // Whether an input got a size that the file rules out, which voids the sizes stated for results.
+  bool resized = false;
+  absl::flat_hash_set<const Graph*> retyped = {};
+};
+
+const ShapeFacts& FactsOf(const Edit& edit) { return edit.context().state<Proof>().facts; }
+
+// The concrete shape that a .tflite file holds beside a dynamic one.
+Shape StoredShape(Value value) {
+  const Attr& stored = value.annotations()[tflite::kStoredShape];
+  if (!stored.is_none()) return Shape(stored.as_ints());
+  Dims dims = value.shape().dims();
+  std::ranges::replace(dims, kDynamic, 1);
+  return dims;
+}
+
+// Proves what holds for every size of the inputs' dynamic dimensions. It never fails.
+auto ProveForAnySize(bool trust_stated_shapes) {
+  return [=](Module& module, Context& context) {
+    const auto fallback = [=](Value result, const absl::Status& /*why*/) {
+      return trust_stated_shapes ? result.shape() : Shape::Unranked();
+    };
+    context.state<Proof>() = {
+        ShapeFacts::Prove(module, {&Value::shape, fallback}).value_or(ShapeFacts())};
+    return absl::OkStatus();
+  };
+}
+
+absl::StatusOr<Shape> ShapeWithoutRule(Value result, const absl::Status& why, bool resized,
+                                       Context& context) {
+  const Node node = result.node();
+  const std::string reason(why.message());
+  if (IsCustom(node)) {
+    if (context.option(kIgnoreCustom).as_bool()) return StoredShape(result);
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the shapes of the custom operator ", NameAndPlace(node),
+        " cannot be inferred; to trust those in the file, give --shape-inference-", kIgnoreCustom));
+  }
+  if (!absl::IsUnimplemented(why) || resized) {
+    return absl::Status(why.code(), absl::StrCat(NameAndPlace(node), ": ", reason));
+  }
+  context.Warn(absl::StrCat(reason, ", so its results keep the shapes that the file states"));
+  return result.shape();
+}
+
+absl::Status ProveForGivenSizes(Module& module, Context& context) {
+  GRAFT_ASSIGN_OR_RETURN(const auto given,
+                         ParseInputShapes(module, context.option(kInputShapes).as_string()));
+  const bool resized = std::ranges::any_of(
+      given, [](const auto& entry) { return !Unify(entry.first.shape(), entry.second); });
+  const auto input = [&](Value value) {
+    if (const auto found = given.find(value); found != given.end()) return found->second;
+    return module.dialect() == tflite::kDialect ? StoredShape(value) : value.shape();
+  };
+  const auto fallback = [&](Value result, const absl::Status& why) {
+    return ShapeWithoutRule(result, why, resized, context);
+  };
+  GRAFT_ASSIGN_OR_RETURN(ShapeFacts facts, ShapeFacts::Prove(module, {input, fallback}));
+  context.state<Proof>() = {std::move(facts), resized};
+  return absl::OkStatus();
+}
+
+std::vector<Value> InputsAndResults(const Graph& graph) {
+  std::vector<Value> values = graph.inputs();
+  for (const Node node : graph.operators()) {
+    for (const Value result : node.results()) values.push_back(result);
+  }
+  return values;
+}
+
+void SetShape(Edit& edit, Value value, const Shape& shape) {
+  edit.SetType(value, value.type().WithShape(shape));
+  if (value.annotations().Find(tflite::kStoredShape) == nullptr) return;
+  if (shape.is_static() || !Unify(shape, StoredShape(value))) {
+    Attrs annotations = value.annotations();
+    annotations.Erase(tflite::kStoredShape);
+    edit.SetAnnotations(value, annotations);
+  }
+}
+
+// Sizes that change must change together, so this rule retypes a whole graph at its first node.
+Rule AdoptProvedShapes() {
+  return Rule("AdoptProvedShapes", wildcard(), [](const Match&, Edit& edit) -> Outcome {
+    Proof& proof = edit.context().state<Proof>();
+    if (!proof.retyped.insert(&edit.graph()).second) return Decline("the graph is retyped already");
+    for (const Value value : InputsAndResults(edit.graph())) {
+      const Fact* fact = proof.facts.Find(value);
+      if (fact == nullptr) continue;
+      Shape shape = fact->type.shape();
+      if (!proof.resized) shape = Unify(shape, value.shape()).value_or(shape);
+      if (shape.is_static() && (shape.num_elements() < 0 || shape.num_elements() > kMaxElements)) {
+        return absl::InvalidArgumentError(absl::StrCat(Label(value), " would have the shape ",
+            ToString(shape), ", beyond the limit of ", kMaxElements, " elements"));
+      }
+      SetShape(edit, value, shape);
+    }
+    // The remaining users must agree to the new sizes too.
+    for (const Node node : edit.graph().operators()) {
+      if (node.num_results() == 0 && node.num_operands() > 0) edit.SetOperand(node, 0, node.operand(0));
+    }
+    for (int i = 0; i < edit.graph().num_outputs(); ++i) edit.SetOutput(i, edit.graph().output(i).value);
+    return Accept();
+  });
+}
+
+// Names the places where a dynamic shape first arises from static ones.
+absl::Status ReportDynamicShapes(Module& module, Context& context) {
+  const ShapeFacts& facts = context.state<Proof>().facts;
+  const auto is_dynamic = [](Value value) {
+    const bool is_handle = value.dtype() == DType::kResource || value.dtype() == DType::kVariant;
+    return value && !is_handle && !value.shape().is_static();
+  };
+  for (int i = 0; i < module.num_graphs(); ++i) {
+    for (const Value value : InputsAndResults(module.graph(i))) {
+      const Node node = value.node();
+      if (facts.Find(value) == nullptr || !is_dynamic(value) || node.has(Trait::kStorage) ||
+          std::ranges::any_of(node.operands(), is_dynamic)) {
+        continue;
+      }
+      context.Warn(absl::StrCat(
+          Label(value), " stays dynamic, ", ToString(value.shape()), ": ",
+          node.is_operator() ? absl::StrCat("the shape that ", node.op().name, " gives depends on data")
+                             : absl::StrCat("it is an input of the graph \"", module.graph(i).name(),
+                                            "\" whose size varies")));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// shape(x) -> constant
+Rule FoldShapeOf(std::string_view op) {
+  auto x = wildcard();
+  return Rule("FoldShapeOf", is_op(op)(x), [=](const Match& match, Edit& edit) -> Outcome {
+    const Shape shape = FactsOf(edit).ShapeOf(match[x]);
+    if (!shape.is_static()) return Decline("the operand's shape is not proved to be static");
+    const Type type = match.root().type().WithShape({shape.rank()});
+    if (!Unify(type, match.root().type())) return Decline("the file states another rank");
+    return edit.Replace(match.root(), edit.Constant(Tensor::FromInts(type, shape.dims())));
+  });
+}
+
+// reshape(x, shape) -> reshape(x) {new_shape}
+Rule MoveShapeIntoOptions() {
+  auto x = wildcard();
+  return Rule("MoveShapeIntoOptions", is_op("tfl.reshape")(x, wildcard()),
+              [=](const Match& match, Edit& edit) -> Outcome {
+                const Node reshape = match.root();
+                const Shape shape = FactsOf(edit).ShapeOf(reshape);
+                if (!shape.is_static() || shape != reshape.type().shape()) {
+                  return Decline("the result's shape is not proved to be static");
+                }
+                // In the options, [0] stands for a scalar.
+                if (shape.rank() > kMaxNewShapeRank || shape == Shape{0}) {
+                  return Decline("the options cannot hold the shape");
+                }
+                const Attrs options = {{"new_shape", Attr::Ints(shape.dims())}};
+                return edit.Replace(reshape, edit.Clone(reshape, {match[x]}, options, {&reshape.type(), 1}));
+              });
+}
+
+// Makes dimensions static that are the same at every size of the inputs.
+Rule NarrowShape() {
+  return Rule("NarrowShape", is_op(), [](const Match& match, Edit& edit) -> Outcome {
+    bool narrows = false;
+    for (const Value result : match.root().results()) {
+      const std::optional<Shape> shape = Unify(FactsOf(edit).ShapeOf(result), result.shape());
+      if (!shape || *shape == result.shape() || result.is_output()) continue;
+      SetShape(edit, result, *shape);
+      narrows = true;
+    }
+    return narrows ? Accept() : Decline("nothing more is known");
+  });
+}
+
+// shape(x)[i] -> constant, and any other integer that is the same at every size of the inputs
+Rule FoldKnownIntegers() {
+  return Rule("FoldKnownIntegers", is_op(Trait::kPure), [](const Match& match, Edit& edit) -> Outcome {
+    bool folds = false;
+    for (const Value result : match.root().results()) {
+      const Fact* fact = FactsOf(edit).Find(result);
+      const bool is_index = result.dtype() == DType::kInt32 || result.dtype() == DType::kInt64;
+      if (fact == nullptr || !fact->value || !is_index || result.type().is_quantized() ||
+          !result.has_uses() || !Unify(fact->value->type(), result.type())) {
+        continue;
+      }
+      edit.Replace(result, edit.Constant(*fact->value));
+      folds = true;
+    }
+    return folds ? Accept() : Decline("its value is not known");
+  });
+}
+
+}  // namespace
+
+Pass ShapeInference() {
+  return {
+      .name = "ShapeInference",
+      .index = 2,
+      .description = "Infers every shape, and makes dynamic shapes static",
+      .stages = {{.rules = {AdoptProvedShapes()}, .function = ProveForGivenSizes},
+                 {.function = ReportDynamicShapes}},
+      .options = {{kInputShapes,
+                   "Shapes separated by ';', in input order or as NAME=SHAPE; an input left out "
+                   "keeps the size stored in the file",
+                   ""},
+                  {kIgnoreCustom, "Trust the stored output shapes of custom operators", false}},
+      .post_hooks = {"ConvertShapeToConstant", "RemoveUnusedReshapeShape"},
+  };
+}
+
+Pass ConvertShapeToConstant() {
+  const auto prove = ProveForAnySize(/*trust_stated_shapes=*/true);
+  return {.name = "ConvertShapeToConstant",
+          .index = 15,
+          .description = "Replaces SHAPE of a static tensor by a constant",
+          .stages = {{.dialect = "tflite", .rules = {FoldShapeOf("tfl.shape")}, .function = prove}}};
+}
+
+Pass RemoveUnusedReshapeShape() {
+  return {.name = "RemoveUnusedReshapeShape",
+          .index = 34,
+          .description = "Moves RESHAPE's shape operand into the options where the output is static",
+          .stages = {{.dialect = "tflite",
+                      .rules = {MoveShapeIntoOptions()},
+                      .function = ProveForAnySize(/*trust_stated_shapes=*/true)}}};
+}
+
+Pass RefineShapes() {
+  return {.name = "RefineShapes",
+          .index = 102,
+          .description = "Folds shape arithmetic as far as dynamic dimensions, which stay, allow",
+          .stages = {{.rules = {NarrowShape()}, .function = ProveForAnySize(/*trust_stated_shapes=*/false)},
+                     {.rules = {FoldKnownIntegers()}, .order = Order::kConsumersFirst}}};
+}
+
+}  // namespace graft::patterns
