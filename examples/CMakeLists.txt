@@ -23,3 +23,8 @@ function(example name)
     set_tests_properties(example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${ARG_PRINTS}")
   endif()
 endfunction()
+
+if(TARGET graft::relay)
+  example(relay_callback LIBRARIES graft::relay graft::eval
+          ARGS ${CMAKE_CURRENT_SOURCE_DIR}/chain.relay PRINTS "doubled 4 biases")
+endif()

@@ -16,4 +16,5 @@ graft_test(core_test
 
 if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(eval)
+  add_subdirectory(relay)
 endif()

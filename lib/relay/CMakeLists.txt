@@ -6,6 +6,7 @@ graft_library(relay
     constant_pool.cc
     cursor.cc
     expr_parser.cc
+    frame.cc
     lexer.cc
     metadata.cc
     metadata_json.cc

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "graft/ir/limits.h"
 #include "lib/relay/conventions.h"
 #include "lib/relay/spelling.h"
 #include "lib/relay/terms.h"
@@ -239,7 +240,8 @@ Expr* ExprParser::ParsePostfix() {
   const Cursor::Level level(cursor_);
   const size_t offset = cursor_.offset();
   Expr* expr = ParsePrimary();
-  while (true) {
+  for (int steps = 0;; ++steps) {
+    if (steps > kMaxNesting) return Fail(Invalid("tuples nest beyond the limit of ", kMaxNesting));
     if (cursor_.at(".")) {
       expr = ParseProjection(expr);
     } else if (cursor_.at("(")) {
@@ -407,7 +409,10 @@ Expr* ExprParser::ParseConstant() {
     constant = constants_[ref.index];
   } else {
     constant = New(Kind::kConstant);
+    const bool is_bare = std::ranges::all_of(
+        cursor_.at("-") ? cursor_.Peek().text : cursor_.token(), absl::ascii_isdigit);
     constant->tensor = ParseLiteral(cursor_);
+    constant->is_bare_integer = is_bare && constant->tensor.dtype() == DType::kInt32;
   }
   Annotate(*constant, ParseRemarks(cursor_, false));
   return constant;

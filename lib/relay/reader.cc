@@ -15,6 +15,7 @@
 #include "graft/relay/relay.h"
 #include "lib/relay/binding.h"
 #include "lib/relay/conventions.h"
+#include "lib/relay/frame.h"
 #include "lib/relay/nesting.h"
 #include "lib/relay/op_tools.h"
 #include "lib/relay/syntax.h"
@@ -26,87 +27,11 @@ namespace {
 
 using Kind = Expr::Kind;
 
-// What an expression has become in one graph: values, or a function and the values it captured.
-struct Item {
-  std::string nesting;
-  Values values;
-  GraphRef function = {};
-};
-
-struct Frame {
-  Graph& graph;
-  absl::flat_hash_map<const Expr*, Item> items = {};
-};
-
-// What a function or a conditional takes from the graph around it.
-struct Captures {
-  std::vector<const Expr*> exprs;
-  Values values;  // Each once.
-};
-
 struct Signature {
   std::string parameters;  // Their nesting.
   std::optional<NestedType> result;
   bool is_complete = false;
 };
-
-NestedType TypeOf(const Item& item) {
-  NestedType type = {item.nesting};
-  for (const Value value : item.values) type.leaves.push_back(value.type());
-  return type;
-}
-
-std::span<const Expr* const> Arguments(const Expr& expr) {
-  if (expr.kind == Kind::kFunction) return {};
-  return std::span(expr.operands).subspan(expr.kind == Kind::kCall ? 1 : 0);
-}
-
-Item Join(const Frame& frame, std::span<const Expr* const> fields) {
-  Item tuple = {"("};
-  for (const Expr* field : fields) {
-    const Item& item = frame.items.at(field);
-    tuple.nesting += item.nesting;
-    tuple.values.insert(tuple.values.end(), item.values.begin(), item.values.end());
-  }
-  tuple.nesting += ')';
-  return tuple;
-}
-
-// Adds an input per captured value, and makes the captured expressions known in `inner`.
-Values Import(const Frame& outer, const Captures& captures, Frame& inner) {
-  Values inputs;
-  absl::flat_hash_map<Value, Value> input_for;
-  for (const Value value : captures.values) {
-    inputs.push_back(input_for[value] = inner.graph.AddInput(value.type(), value.name()));
-  }
-  for (const Expr* expr : captures.exprs) {
-    Item& item = inner.items[expr] = outer.items.at(expr);
-    for (Value& value : item.values) value = input_for[value];
-  }
-  return inputs;
-}
-
-Item AddConstant(Graph& graph, const Expr& expr, Tensor tensor) {
-  if (tensor.is_opaque() && expr.type && expr.type->nesting == kLeaf) {
-    tensor = Tensor::Opaque(expr.type->leaves[0], std::string(tensor.label()));
-  }
-  const Value constant = graph.AddConstant(std::move(tensor), expr.name);
-  graph.SetSpan(constant.node(), expr.span);
-  return {std::string(kLeaf), {constant}};
-}
-
-Item AddParameter(Graph& graph, const Expr& parameter, const NestedType& type) {
-  Item item = {type.nesting};
-  for (size_t leaf = 0; leaf < type.leaves.size(); ++leaf) {
-    std::string name(parameter.name);
-    for (const size_t field : PathTo(type.nesting, leaf)) Append(name, ".", field);
-    const Value input = graph.AddInput(type.leaves[leaf], name);
-    graph.SetSpan(input.node(), parameter.span);
-    if (!parameter.attrs.empty()) graph.SetAnnotations(input, parameter.attrs);
-    item.values.push_back(input);
-  }
-  return item;
-}
 
 class Reader {
  public:
@@ -344,22 +269,21 @@ class Reader {
     std::vector<const Expr*> pending = {&root};
     while (!pending.empty()) {
       const Expr& expr = *pending.back();
-      // A function is known only to be called.
-      const auto is_known = [&](const Expr* other) {
-        return other->kind != Kind::kFunction && frame.items.contains(other);
-      };
-      if (is_known(&expr)) {
+      if (frame.Knows(expr)) {
         pending.pop_back();
         continue;
       }
       const std::span<const Expr* const> arguments = Arguments(expr);
-      std::remove_copy_if(arguments.rbegin(), arguments.rend(), std::back_inserter(pending),
-                          is_known);
+      std::copy_if(arguments.rbegin(), arguments.rend(), std::back_inserter(pending),
+                   [&](const Expr* argument) {
+                     const bool waits = argument->is_bare_integer && expr.kind == Kind::kOperator;
+                     return !waits && !frame.Knows(*argument);
+                   });
       if (pending.back() != &expr) continue;
+      if (expr.kind == Kind::kOperator) AddBareIntegers(frame, expr);
       for (const Expr* argument : arguments) {
         const Item& item = frame.items.at(argument);
-        const bool is_flat = item.nesting.size() == item.values.size() + 2;
-        if (expr.kind == Kind::kProjection && is_flat) continue;
+        if (expr.kind == Kind::kProjection && item.is_flat_tuple()) continue;
         GRAFT_RETURN_IF_ERROR(Spend(expr, item.nesting.size()));
       }
       GRAFT_ASSIGN_OR_RETURN(Item item, Add(frame, expr));
@@ -378,7 +302,7 @@ class Reader {
       const bool is_untyped = tuple.values[0].type() == Type();
       return Fail(expr, Invalid(is_untyped ? "this tuple needs a type" : "this is not a tuple"));
     }
-    if (tuple.nesting.size() == tuple.values.size() + 2 && expr.field < tuple.values.size()) {
+    if (tuple.is_flat_tuple() && expr.field < tuple.values.size()) {
       return Item{std::string(kLeaf), {tuple.values[expr.field]}};
     }
     const std::vector<Field> fields = FieldsOf(tuple.nesting);

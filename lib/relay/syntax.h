@@ -51,6 +51,8 @@ struct Expr {
   Kind kind = Kind::kTuple;
   // Of a function: it is a `def`.
   bool is_global = false;
+  // Of a constant: it is an int32 only for want of a suffix, which TVM did not print before 0.9.
+  bool is_bare_integer = false;
   size_t offset = 0;
   std::string_view op;
   // Of a parameter or a `def`, or that of the `let` variable which stands for the expression.

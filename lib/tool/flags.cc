@@ -149,6 +149,7 @@ void DeclareOwnFlags(Parser& parser) {
                "form, and .dot a picture. Default: the input's name with _converted added");
   parser.Value(kFiles, "params", "PATH", "Bind a Relay model's weights from a TVM parameter file");
   parser.Switch(kFiles, "strip-comments", "Remove the comments of Relay text. Needs no --run");
+  parser.Switch(kFiles, "print-types", "Write Relay text with a ty= comment on every value");
 
   parser.Switch(kPasses, "optimize", "Run the standard passes until nothing changes");
   parser.Value(kPasses, "run", "LIST",
@@ -295,6 +296,7 @@ absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::st
   if (parser.IsOn("version")) return Flags{.answer = Cat(program, " (Graft) " GRAFT_VERSION "\n")};
 
   Flags flags = {.strip_comments = parser.IsOn("strip-comments"),
+                 .print_types = parser.IsOn("print-types"),
                  .run_after_optimize = parser.IsOn("run-after-optimize"),
                  .verify = parser.IsOn("verify"),
                  .verify_each = parser.IsOn("verify-each")};

@@ -33,6 +33,7 @@ struct Flags {
   std::optional<std::vector<std::string>> passes;
   PipelineOptions pipeline;
   bool strip_comments = false;
+  bool print_types = false;
   bool run_after_optimize = false;
   bool verify = false;
   bool verify_each = false;

@@ -85,7 +85,8 @@ absl::Status WriteModel(const Module& module, Format format, const Flags& flags,
   }
   std::string text;
   if (format == Format::kRelay) {
-    GRAFT_ASSIGN_OR_RETURN(text, relay::Write(module, {.spans = !flags.strip_comments}));
+    GRAFT_ASSIGN_OR_RETURN(
+        text, relay::Write(module, {.spans = !flags.strip_comments, .types = flags.print_types}));
   } else {
     text =
         format == Format::kDot ? ToDot(module) : ToText(module, {.spans = !flags.strip_comments});

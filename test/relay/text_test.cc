@@ -46,11 +46,18 @@ Pairs Constructs() {
   return cases;
 }
 
+// Names are left out, since the printer changes those that TVM would not read.
+std::string Structure(const Module& module) {
+  Module copy = module.Clone();
+  for (int i = 0; i < copy.num_graphs(); ++i) copy.graph(i).set_name("");
+  return ToText(copy, {.names = false});
+}
+
 void ExpectRoundTrip(const Module& module) {
   for (const bool types : {false, true}) {
     const std::string text = Must(Write(module, {.types = types}));
     const Module again = ReadRelay(text);
-    EXPECT_EQ(ToText(again, {.names = false}), ToText(module, {.names = false}));
+    EXPECT_EQ(Structure(again), Structure(module));
     EXPECT_EQ(Must(Write(again, {.types = types})), text);
   }
 }
