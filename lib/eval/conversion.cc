@@ -15,8 +15,8 @@ namespace graft::eval {
 namespace {
 
 // Replaces each of `numbers`, the elements of a quantized type, by f(number, scale, zero point).
-template <typename F>
-void MapByChannel(const Type& type, std::vector<double>& numbers, const F& f) {
+template <typename Number, typename F>
+void MapByChannel(const Type& type, std::vector<Number>& numbers, const F& f) {
   const Quantization& quantization = *type.quantization();
   const size_t run = quantization.is_per_tensor()
                          ? numbers.size()
@@ -24,10 +24,19 @@ void MapByChannel(const Type& type, std::vector<double>& numbers, const F& f) {
   size_t channel = 0;
   for (size_t start = 0; start < numbers.size(); start += run) {
     const float scale = quantization.scales[channel];
-    const auto zero_point = static_cast<double>(quantization.zero_points[channel]);
+    const auto zero_point = static_cast<Number>(quantization.zero_points[channel]);
     for (size_t i = start; i < start + run; ++i) numbers[i] = f(numbers[i], scale, zero_point);
     if (++channel == quantization.scales.size()) channel = 0;
   }
+}
+
+template <typename Number>
+std::vector<Number> Centered(const Tensor& x, std::vector<Number> numbers) {
+  if (x.type().is_quantized()) {
+    MapByChannel(x.type(), numbers,
+                 [](Number q, float /*scale*/, Number zero) { return q - zero; });
+  }
+  return numbers;
 }
 
 absl::StatusOr<Tensor> Truncate(const Tensor& x, const Type& type) {
@@ -53,25 +62,18 @@ absl::StatusOr<Tensor> Cast(const Tensor& x, DType dtype) {
     return Unimplemented("cannot cast ", DTypeName(x.dtype()), " to ", DTypeName(dtype));
   }
   const Type type(dtype, x.shape());
-  if (x.dtype() == DType::kInt64 && dtype == DType::kFloat32) {
-    // By way of double this would round twice.
-    const auto ints = x.elements<int64_t>();
-    return Tensor::Adopt(type, std::vector<float>(ints.begin(), ints.end()));
-  }
+  if (dtype == DType::kFloat32) return Tensor::Adopt(type, Floats(x));
   if (dtype == DType::kFloat64) return Tensor::Adopt(type, Doubles(x));
   if (IsFloat(dtype)) return StoreDoubles(type, Doubles(x));
   if (IsFloat(x.dtype())) return Truncate(x, type);
   return StoreInts(type, Ints(x));
 }
 
-absl::StatusOr<Tensor> Centered(const Tensor& x) {
+absl::StatusOr<Tensor> Centered(const Tensor& x, DType result) {
   GRAFT_RETURN_IF_ERROR(CheckNumbers(x));
   GRAFT_RETURN_IF_ERROR(CheckQuantization(x.type()));
-  std::vector<double> numbers = Doubles(x);
-  if (x.type().is_quantized()) {
-    MapByChannel(x.type(), numbers, [](double q, float /*scale*/, double zero) { return q - zero; });
-  }
-  return Tensor::Of(x.shape(), std::move(numbers));
+  if (result == DType::kFloat32) return Tensor::Of(x.shape(), Centered(x, Floats(x)));
+  return Tensor::Of(x.shape(), Centered(x, Doubles(x)));
 }
 
 absl::StatusOr<Tensor> Dequantize(const Tensor& x) {

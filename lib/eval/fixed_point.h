@@ -59,8 +59,9 @@ int32_t FixedLog(int32_t x);
 Multiplier Reciprocal(int32_t x);
 Multiplier ReciprocalRoot(int32_t x);
 
-// stored - zero_point as float64, per tensor or per channel. Without quantization this is a cast.
-absl::StatusOr<Tensor> Centered(const Tensor& x);
+// stored - zero_point, per tensor or per channel. `result` is float64, or float32 for up to 16
+// bits.
+absl::StatusOr<Tensor> Centered(const Tensor& x, DType result = DType::kFloat64);
 
 }  // namespace graft::eval
 

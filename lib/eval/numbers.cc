@@ -89,6 +89,10 @@ absl::Status CheckSameDType(const Tensor& a, const Tensor& b) {
 
 std::vector<int64_t> Ints(const Tensor& x) { return WidenInts<int64_t>(x); }
 
+std::vector<float> Floats(const Tensor& x) {
+  return HoldsInts(x.dtype()) ? WidenInts<float>(x) : Converted<float, double>(Doubles(x));
+}
+
 std::vector<double> Doubles(const Tensor& x) {
   if (HoldsInts(x.dtype())) return WidenInts<double>(x);
   if (x.dtype() == DType::kFloat64) return Converted<double>(x.elements<double>());

@@ -36,6 +36,7 @@ Tensor Raw(const Tensor& x);
 
 // The stored elements of a tensor that passes `CheckNumbers`. `Ints` needs integers or bool.
 std::vector<int64_t> Ints(const Tensor& x);
+std::vector<float> Floats(const Tensor& x);
 std::vector<double> Doubles(const Tensor& x);
 // Integers wrap to the width of `type`.
 Tensor StoreInts(Type type, std::span<const int64_t> ints);

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-
 from evaluator import DTYPES
+
 from harness import Array
 
 
@@ -96,6 +96,8 @@ class Builder(random.Random):
         self.kind = kind
         self.dtype = kind.removeprefix("q")
         self.is_quantized = kind.startswith("q")
+        # A factor that is off in its last bit shows in only a few of many elements.
+        self.is_bulky = self.is_quantized and seed % 6 == 5
 
     def __new__(cls, *_: object) -> "Builder":
         return super().__new__(cls)
@@ -106,9 +108,12 @@ class Builder(random.Random):
     def shape(self, low: int = 0, high: int = 4, largest: int = 5) -> list[int]:
         return [self.randint(1, largest) for _ in range(self.randint(low, high))]
 
+    def bulk(self, low: int = 0, high: int = 4, largest: int = 5) -> list[int]:
+        return [2500, 12] if self.is_bulky else self.shape(low, high, largest)
+
     def shrunk(self, shape: Sequence[int]) -> list[int]:
         """A shape that broadcasts to `shape`."""
-        if self.flag():
+        if self.is_bulky or self.flag():
             return list(shape)
         return [1 if self.flag() else dim for dim in shape[self.randint(0, len(shape)) :]]
 
@@ -143,7 +148,8 @@ class Builder(random.Random):
         element = element or self.element()
         if element.dtype == "string":
             data = self.numbers.choice(np.array([b"", b"a", b"bc", b"def"], object), tuple(shape))
-            return Operand(element, np.asarray(data, object))
+            # LiteRT's Python binding garbles a scalar string that is given as an input.
+            return Operand(element, np.asarray(data, object), is_constant=not shape)
         dtype = np.dtype(DTYPES["i8" if element.dtype == "i4" else element.dtype])
         data = self.numbers.uniform(low, high, tuple(shape))
         if dtype.kind == "b":
@@ -169,9 +175,7 @@ class Builder(random.Random):
     def index_dtype(self) -> str:
         return self.choice(["i32", "i64"])
 
-    def case(
-        self, operands: Sequence[Operand | None], *results: Element, **attrs: object
-    ) -> Case:
+    def case(self, operands: Sequence[Operand | None], *results: Element, **attrs: object) -> Case:
         """By default the one result has the elements of the first operand."""
         first = operands[0]
         assert first
@@ -185,6 +189,7 @@ class Row:
     make: Callable[[Builder], Case]
     rounds: bool
     is_static: bool
+    kernels: str
 
     def case(self, seed: int) -> Case:
         return self.make(Builder(self.op, self.kind, seed))
@@ -194,17 +199,19 @@ TABLE: list[Row] = []
 
 
 def cases(
-    ops: str, kinds: str, rounds: bool = False, is_static: bool = True
+    ops: str, kinds: str, rounds: bool = False, is_static: bool = True, kernels: str = "reference"
 ) -> Callable[[Callable[[Builder], Case]], Callable[[Builder], Case]]:
     """Adds rows to the table.
 
     Float results must have the runtime's bits unless the operator `rounds`. Shapes must follow from
-    the types and constants if it `is_static`.
+    the types and constants if it `is_static`. `kernels` names the runtime's set.
     """
 
     def add(make: Callable[[Builder], Case]) -> Callable[[Builder], Case]:
         TABLE.extend(
-            Row(op, kind, make, rounds, is_static) for op in ops.split() for kind in kinds.split()
+            Row(op, kind, make, rounds, is_static, kernels)
+            for op in ops.split()
+            for kind in kinds.split()
         )
         return make
 

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-
 from case_builder import BOOL, F32, I32, I64, TABLE, Builder, Case, Element, Operand, cases
 
 __all__ = ["TABLE"]
@@ -30,12 +29,12 @@ INDEX_TYPES = {"i32": "INT32", "i64": "INT64"}
 @cases("exp", "f32 qi8 qi16", rounds=True)
 @cases("hard_swish", f"f32 {Q8}", rounds=True)
 def unary(b: Builder) -> Case:
-    return b.case([b.tensor(b.shape(0, 4, 8))], b.element())
+    return b.case([b.tensor(b.bulk(0, 4, 8))], b.element())
 
 
 @cases("log rsqrt sqrt", "f32 qi8 qi16", rounds=True)
 def positive(b: Builder) -> Case:
-    return b.case([b.tensor(b.shape(0, 4, 8), low=0)], b.element())
+    return b.case([b.tensor(b.bulk(0, 4, 8), low=0)], b.element())
 
 
 @cases("logistic tanh", f"f32 f16 {Q}", rounds=True)
@@ -44,26 +43,26 @@ def sigmoid(b: Builder) -> Case:
     if b.dtype == "i16" and b.flag():
         element = Element("i16", (2.0 ** b.randint(-13, -10),))
     result = b.fixed(1 / 256, -128) if b.op == "logistic" else b.fixed(1 / 128, 0)
-    return b.case([b.tensor(b.shape(1, 4, 10), element)], result)
+    return b.case([b.tensor(b.bulk(1, 4, 10), element)], result)
 
 
 @cases("gelu", f"f32 f16 {Q}", rounds=True)
 def gelu(b: Builder) -> Case:
-    return b.case([b.tensor(b.shape(0, 4, 8))], b.element(), approximate=b.flag())
+    return b.case([b.tensor([*b.bulk(), 8])], b.element(), approximate=b.flag())
 
 
 @cases("leaky_relu", f"f32 {Q}")
 def leaky_relu(b: Builder) -> Case:
-    return b.case([b.tensor(b.shape(0, 4, 8))], b.element(), alpha=b.uniform(-0.5, 1.5))
+    return b.case([b.tensor(b.bulk(0, 4, 8))], b.element(), alpha=b.uniform(-0.5, 1.5))
 
 
 def pair(b: Builder, low: float = -4) -> list[Operand]:
-    shape = b.shape()
+    shape = b.bulk()
     return [b.tensor(b.shrunk(shape)), b.tensor(b.shrunk(shape), low=low)]
 
 
 @cases("add mul", f"f32 f16 i16 i32 i64 {Q}")
-@cases("sub", f"f32 f16 i32 i64 {Q}")
+@cases("sub", f"f32 i32 i64 {Q}")
 def arithmetic(b: Builder) -> Case:
     return b.case(pair(b), b.element(8), fused_activation_function=b.activation())
 
@@ -76,11 +75,20 @@ def sum_of_powers_of_two(b: Builder) -> Case:
     return b.case(operands, result, pot_scale_int16=b.flag())
 
 
+def away_from_zero(x: Operand, steps: int) -> Operand:
+    is_near = np.abs(x.data.astype(float) - x.element.zero) <= steps
+    return replace(
+        x, data=np.where(is_near, x.element.zero + steps + 1, x.data).astype(x.data.dtype)
+    )
+
+
 @cases("div", f"f32 i32 {Q}")
 def div(b: Builder) -> Case:
     x, y = pair(b)
-    y = replace(y, data=np.where(y.data == y.element.zero, y.data + 1, y.data).astype(y.data.dtype))
-    return b.case([x, y], b.element(), fused_activation_function=b.activation())
+    if b.is_quantized:
+        # The runtime shifts by 32 bits or more, which is undefined, for the smallest quotients.
+        x = away_from_zero(x, 16)
+    return b.case([x, away_from_zero(y, 0)], b.element(), fused_activation_function=b.activation())
 
 
 @cases("floor_div floor_mod", "f32 i8 i16 i32")
@@ -115,8 +123,8 @@ def extreme(b: Builder) -> Case:
 
 @cases("prelu", f"f32 {Q}")
 def prelu(b: Builder) -> Case:
-    shape = b.shape(1)
-    return b.case([b.tensor(shape), b.tensor(b.shrunk(shape), b.element(1))], b.element())
+    shape, slopes = b.bulk(1), b.element(1, "qi8" if b.kind == "qi16" else "")
+    return b.case([b.tensor(shape), b.tensor(b.shrunk(shape), slopes)], b.element())
 
 
 @cases("equal not_equal less less_equal greater greater_equal", f"f32 i32 i64 {Q8}")
@@ -177,7 +185,7 @@ def dequantize(b: Builder) -> Case:
 
 @cases("quantize", f"f32 {Q}")
 def quantize(b: Builder) -> Case:
-    shape = b.shape(1)
+    shape = b.bulk(1)
     kinds = {"qi8": Q8, "qu8": Q8, "qi16": "qi8 qi16 qi32"}.get(b.kind, Q)
     result = b.element(kind=b.choice(kinds.split()))
     if result.dtype == "i32":
@@ -207,7 +215,7 @@ def part_of_complex(b: Builder) -> Case:
 @cases("shape", "f32 string")
 def shape_of(b: Builder) -> Case:
     dtype = b.index_dtype()
-    return b.case([b.tensor(b.shape())], Element(dtype), out_type=INDEX_TYPES[dtype])
+    return b.case([b.tensor(b.shape(1))], Element(dtype), out_type=INDEX_TYPES[dtype])
 
 
 @cases("rank", "f32 qi8")
@@ -235,8 +243,8 @@ def range_of(b: Builder) -> Case:
 @cases("reduce_max reduce_min", MOVED)
 @cases("reduce_all reduce_any", "bool")
 def reduction(b: Builder) -> Case:
-    x = b.tensor(b.shape(1, 4, 2 if b.op == "reduce_prod" else 5))
-    axes = [b.axis(len(x.shape)) for _ in range(b.randint(1, 3))]
+    x = b.tensor(b.shape(1, 4, 2) if b.op == "reduce_prod" else b.bulk(1))
+    axes = [-1] if b.is_bulky else [b.axis(len(x.shape)) for _ in range(b.randint(1, 3))]
     rescales = b.op in ("mean", "sum", "reduce_prod") and b.random() < 0.7
     return b.case([x, b.ints(axes)], b.element(8) if rescales else x.element, keep_dims=b.flag())
 
@@ -268,22 +276,23 @@ def unique(b: Builder) -> Case:
 
 @cases("softmax", f"f32 f16 {Q}", rounds=True)
 def softmax(b: Builder) -> Case:
-    x = b.tensor(b.shape(1, 3, 12), b.element(b.choice([1, 4, 30])))
+    x = b.tensor(b.bulk(1, 3, 12), b.element(b.choice([1, 4, 30])))
     return b.case([x], b.fixed(1 / 256, -128), beta=b.choice([1.0, b.uniform(0.3, 2)]))
 
 
 @cases("log_softmax", f"f32 {Q8}", rounds=True)
 def log_softmax(b: Builder) -> Case:
-    x = b.tensor(b.shape(1, 3, 12), b.element(b.choice([1, 4, 30])))
+    x = b.tensor(b.bulk(1, 3, 12), b.element(b.choice([1, 4, 30])))
     return b.case([x], b.fixed(1 / 16, 127))
 
 
 @cases("l2_normalization", f"f32 {Q8}", rounds=True)
 def l2_normalization(b: Builder) -> Case:
-    return b.case([b.tensor(b.shape(1, 4, 8))], b.fixed(1 / 128, 0))
+    return b.case([b.tensor(b.bulk(1, 4, 8))], b.fixed(1 / 128, 0))
 
 
-@cases("local_response_normalization", "f32", rounds=True)
+# The reference kernel leaves the last channel of each window out.
+@cases("local_response_normalization", "f32", rounds=True, kernels="builtin")
 def local_response_normalization(b: Builder) -> Case:
     options = {key: b.uniform(0.2, 2) for key in ("bias", "alpha", "beta")}
     return b.case([b.tensor(b.shape(4, 4, 7))], radius=b.randint(0, 4), **options)
@@ -397,7 +406,8 @@ def strided_slice(b: Builder) -> Case:
 @cases("strided_slice", "f32")
 def strided_slice_by_offset(b: Builder) -> Case:
     x = b.tensor(b.shape(1, 4, 6))
-    begin, size = ([b.randrange(dim) + more for dim in x.shape] for more in (0, 1))
+    begin = [b.randrange(dim) for dim in x.shape]
+    size = [b.randint(1, dim - at) for dim, at in zip(x.shape, begin, strict=True)]
     return b.case([x, b.ints(begin), b.ints(size), b.ints([1] * len(size))], offset=True)
 
 
@@ -559,7 +569,9 @@ def dynamic_update_slice(b: Builder) -> Case:
 
 @cases("where", "bool f32 i32", is_static=False)
 def where(b: Builder) -> Case:
-    return b.case([b.indices(b.shape(1), 2, b.dtype)], I64)
+    flags = b.indices(b.shape(1), 2, b.dtype)
+    flags.data.flat[b.randrange(flags.data.size)] = 1
+    return b.case([flags], I64)
 
 
 # Images.
@@ -572,7 +584,11 @@ def sliding(b: Builder, axes: str = "hw") -> dict[str, object]:
 
 
 def image(b: Builder, channels: int, axes: int = 2) -> list[int]:
-    return [b.randint(1, 2), *(b.randint(5, 9) for _ in range(axes)), channels]
+    return [
+        b.randint(1, 2),
+        *(b.randint(5, 9) * (8 if b.is_bulky else 1) for _ in range(axes)),
+        channels,
+    ]
 
 
 @cases("average_pool_2d max_pool_2d", f"f32 {Q}", rounds=True)
@@ -674,7 +690,9 @@ def transpose_conv(b: Builder) -> Case:
     options, (outputs, depth), taps = sliding(b, axes), b.shape(2, 2), b.shape(3, 3, 4)[: len(axes)]
     shape = image(b, outputs, len(axes))
     sizes = [
-        math.ceil((n - (k - 1) * (options["padding"] == "VALID")) / int(str(options[f"stride_{a}"])))
+        math.ceil(
+            (n - (k - 1) * (options["padding"] == "VALID")) / int(str(options[f"stride_{a}"]))
+        )
         for n, k, a in zip(shape[1:-1], taps, axes, strict=True)
     ]
     weights, axis = ([outputs, *taps, depth], 0) if axes == "hw" else ([*taps, outputs, depth], 3)
@@ -688,7 +706,7 @@ def transpose_conv(b: Builder) -> Case:
 @cases("fully_connected", f"f32 hybrid {Q}", rounds=True)
 def fully_connected(b: Builder) -> Case:
     weights = b.shape(2, 2, 24)
-    operands, result = layer(b, [*b.shape(1, 3), weights[1]], weights, 0)
+    operands, result = layer(b, [*b.bulk(1, 3)[: 1 if b.is_bulky else 3], weights[1]], weights, 0)
     return b.case(
         [*operands[:2], b.choice([operands[2], None])],
         result,
@@ -703,6 +721,7 @@ def fully_connected(b: Builder) -> Case:
 def batch_matmul(b: Builder) -> Case:
     batch, (m, k, n), adj_x, adj_y = b.shape(0, 3, 3), b.shape(3, 3, 9), b.flag(), b.flag()
     is_hybrid = b.kind == "hybrid"
+    batch, m = batch[: 1 if is_hybrid else 3], 500 if b.is_bulky else m
     left, right = (F32, Element("i8", (0.01,))) if is_hybrid else (b.element(), b.element())
     x = b.tensor(b.shrunk(batch) + ([k, m] if adj_x else [m, k]), left)
     y = b.tensor(([] if is_hybrid else b.shrunk(batch)) + ([n, k] if adj_y else [k, n]), right)

@@ -18,6 +18,8 @@ using eval::UnaryOp;
 struct Scales {
   Affine in;
   Affine out;
+
+  double ratio() const { return double{in.scale} / out.scale; }
 };
 
 absl::StatusOr<Scales> ScalesOf(const OpCall& call, Bounds bounds = {}) {
@@ -65,7 +67,7 @@ absl::StatusOr<Tensor> Unquantized(const OpCall& call) {
 absl::StatusOr<Tensor> Clamp(const OpCall& call, Bounds bounds) {
   if (IsFloat(call.type(0).dtype())) return eval::Clamp(*call.value(0), bounds.low, bounds.high);
   GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call, bounds));
-  const Multiplier rescale = Multiplier::Of(scales.in.scale / scales.out.scale);
+  const Multiplier rescale = Multiplier::Of(scales.ratio());
   return MapSteps(call, scales, [&](int32_t x) { return rescale.Apply(x); });
 }
 
@@ -80,15 +82,15 @@ absl::StatusOr<Tensor> LeakyRelu(const OpCall& call) {
     return eval::MapFloats(*call.value(0), [&](double x) { return x > 0 ? x : x * alpha; });
   }
   GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
-  const Multiplier above = Multiplier::Of(scales.in.scale / scales.out.scale);
-  const Multiplier below = Multiplier::Of(scales.in.scale * alpha / scales.out.scale);
+  const Multiplier above = Multiplier::Of(scales.ratio());
+  const Multiplier below = Multiplier::Of(double{scales.in.scale} * alpha / scales.out.scale);
   return MapSteps(call, scales, [&](int32_t x) { return (x >= 0 ? above : below).Apply(x); });
 }
 
 absl::StatusOr<Tensor> Abs(const OpCall& call) {
   if (!IsQuantized(call.type(0))) return eval::Unary(UnaryOp::kAbs, *call.value(0));
   GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
-  const Multiplier rescale = Multiplier::Of(scales.in.scale / scales.out.scale);
+  const Multiplier rescale = Multiplier::Of(scales.ratio());
   return MapSteps(call, scales, [&](int32_t x) { return rescale.Apply(std::abs(x)); });
 }
 
@@ -145,7 +147,8 @@ absl::StatusOr<Tensor> Int16Sigmoid(const OpCall& call, bool is_tanh) {
   for (; factor <= 32767 / 2.0 && shift <= 30; factor *= 2) ++shift;
   const int bits = is_tanh ? 8 : 9;
   return MapSteps(call, scales, [&](int32_t steps) {
-    const int64_t x = ((steps * static_cast<int64_t>(factor)) + ((int64_t{1} << shift) / 2)) >> shift;
+    const int64_t x =
+        ((steps * static_cast<int64_t>(factor)) + ((int64_t{1} << shift) / 2)) >> shift;
     const int64_t knot = std::abs(x) >> bits;
     int64_t y = is_tanh ? 0xFFFF << 8 : 0x7FFF << 10;
     if (knot < 255) {
@@ -194,7 +197,8 @@ absl::StatusOr<Tensor> Gelu(const OpCall& call) {
     const auto gain = static_cast<Real>(std::sqrt(2 / std::numbers::pi));
     return kHalf * x * (1 + std::tanh(gain * (x + (static_cast<Real>(0.044715) * x * x * x))));
   };
-  return IsFloat(call.type(0).dtype()) ? eval::MapFloats(*call.value(0), gelu) : ByTable(call, gelu);
+  return IsFloat(call.type(0).dtype()) ? eval::MapFloats(*call.value(0), gelu)
+                                       : ByTable(call, gelu);
 }
 
 absl::StatusOr<Tensor> Sqrt(const OpCall& call) {

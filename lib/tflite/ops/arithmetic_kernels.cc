@@ -117,7 +117,8 @@ absl::StatusOr<Tensor> Sub(const OpCall& call) {
 absl::StatusOr<Tensor> Mul(const OpCall& call) {
   if (!IsScaled(call)) return OnStored<BinaryOp::kMultiply>(call);
   GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
-  const Multiplier rescale = Multiplier::Of(scales.a.scale * scales.b.scale / scales.out.scale);
+  const Multiplier rescale =
+      Multiplier::Of(double{scales.a.scale} * scales.b.scale / scales.out.scale);
   return ZipSteps(call, scales, [&](int64_t x, int64_t y) { return rescale.Apply(x * y); });
 }
 
@@ -125,15 +126,21 @@ absl::StatusOr<Tensor> Div(const OpCall& call) {
   if (!IsScaled(call)) return OnStored<BinaryOp::kDivide>(call);
   GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
   if (std::ranges::count(IntsOf(call, 1), scales.b.zero) != 0) return Invalid("division by zero");
-  const Multiplier rescale = Multiplier::Of(scales.a.scale / (scales.b.scale * scales.out.scale));
-  return ZipSteps(call, scales, [&](int64_t x, int64_t y) {
+  const Multiplier rescale =
+      Multiplier::Of(scales.a.scale / (double{scales.b.scale} * scales.out.scale));
+  int longest_shift = 0;
+  auto quotients = ZipSteps(call, scales, [&](int64_t x, int64_t y) {
     const auto dividend = static_cast<int32_t>(y < 0 ? -x : x);
     const Multiplier inverse = eval::Reciprocal(static_cast<int32_t>(std::abs(y)));
     // The dividend is first shifted up as far as it goes.
     const int room = std::countl_zero<uint32_t>(dividend < 0 ? ~dividend : dividend) - 1;
     const int32_t quotient = Multiplier{inverse.mantissa, room}.Apply(dividend);
-    return Multiplier{rescale.mantissa, rescale.exponent + inverse.exponent - room}.Apply(quotient);
+    const int shift = room - rescale.exponent - inverse.exponent;
+    longest_shift = std::max(longest_shift, shift);
+    return Multiplier{rescale.mantissa, -shift}.Apply(quotient);
   });
+  if (longest_shift > 31) return Unimplemented("the runtime leaves so small a quotient undefined");
+  return quotients;
 }
 
 absl::StatusOr<Tensor> SquaredDifference(const OpCall& call) {
@@ -153,8 +160,10 @@ absl::StatusOr<Tensor> Prelu(const OpCall& call) {
                            [](double x, double slope) { return x >= 0 ? x : x * slope; });
   }
   GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
-  const Multiplier above = Multiplier::Of(scales.a.scale / scales.out.scale);
-  const Multiplier below = Multiplier::Of(scales.a.scale * scales.b.scale / scales.out.scale);
+  if (BitWidth(call.type(1).dtype()) != 8) return NotCovered(call);
+  const Multiplier above = Multiplier::Of(double{scales.a.scale} / scales.out.scale);
+  const Multiplier below =
+      Multiplier::Of(double{scales.a.scale} * scales.b.scale / scales.out.scale);
   return ZipSteps(call, scales, [&](int64_t x, int64_t slope) {
     return x >= 0 ? above.Apply(x) : below.Apply(x * slope);
   });
@@ -169,11 +178,14 @@ absl::StatusOr<Tensor> AddN(const OpCall& call) {
   return sum;
 }
 
-// Quantized operands are compared in steps of 1/256.
-absl::StatusOr<Tensor> Comparable(const OpCall& call, int operand) {
-  if (!IsQuantized(call.type(0)) && !IsQuantized(call.type(1))) return *call.value(operand);
+// Quantized operands are compared in steps of 1/256. Those of int16 are ordered as they are stored.
+absl::StatusOr<Tensor> Comparable(const OpCall& call, Comparison comparison, int operand) {
+  const bool orders = comparison != Comparison::kEqual && comparison != Comparison::kNotEqual;
+  if ((!IsQuantized(call.type(0)) && !IsQuantized(call.type(1))) ||
+      (orders && call.type(0).dtype() == DType::kInt16)) {
+    return *call.value(operand);
+  }
   GRAFT_ASSIGN_OR_RETURN(const Affine in, Affine::Of(call.type(operand)));
-  if (in.scale >= 1) return NotCovered(call);
   const Multiplier rescale = Multiplier::Of(in.scale);
   return eval::MapInts(*call.value(operand), DType::kInt32,
                        [&](int64_t x) { return rescale.Apply((x - in.zero) * 256); });
@@ -181,8 +193,8 @@ absl::StatusOr<Tensor> Comparable(const OpCall& call, int operand) {
 
 template <Comparison kComparison>
 absl::StatusOr<Tensor> Compare(const OpCall& call) {
-  GRAFT_ASSIGN_OR_RETURN(const Tensor a, Comparable(call, 0));
-  GRAFT_ASSIGN_OR_RETURN(const Tensor b, Comparable(call, 1));
+  GRAFT_ASSIGN_OR_RETURN(const Tensor a, Comparable(call, kComparison, 0));
+  GRAFT_ASSIGN_OR_RETURN(const Tensor b, Comparable(call, kComparison, 1));
   return eval::Compare(kComparison, a, b);
 }
 
@@ -195,7 +207,8 @@ absl::StatusOr<Tensor> Select(const OpCall& call) {
   Dims dims = call.type(0).shape().dims();
   dims.resize(call.type(1).rank(), 1);
   GRAFT_ASSIGN_OR_RETURN(const Tensor flags, eval::Reshape(Stored(call, 0), dims));
-  GRAFT_ASSIGN_OR_RETURN(const Tensor chosen, eval::Select(flags, Stored(call, 1), Stored(call, 2)));
+  GRAFT_ASSIGN_OR_RETURN(const Tensor chosen,
+                         eval::Select(flags, Stored(call, 1), Stored(call, 2)));
   return eval::Reshape(chosen, ResultShape(call));
 }
 

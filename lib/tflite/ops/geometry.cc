@@ -28,8 +28,8 @@ struct Range {
 
 absl::StatusOr<eval::Stride> Resolve(const Range& range, int64_t size) {
   if (range.step == 0) return Invalid("a stride is zero");
-  const bool has_start = size >= 0 && size <= kMaxElements && range.step &&
-                         (range.from_first || range.begin);
+  const bool has_start =
+      size >= 0 && size <= kMaxElements && range.step && (range.from_first || range.begin);
   if (!has_start) return eval::Stride{.count = range.shrinks ? 1 : kDynamic};
   const int64_t step = std::clamp(*range.step, -kMaxElements, kMaxElements);
   const int64_t low = step > 0 ? 0 : -1;
@@ -45,9 +45,14 @@ absl::StatusOr<eval::Stride> Resolve(const Range& range, int64_t size) {
   }
   if (!range.to_last && !range.end) return eval::Stride{.count = kDynamic};
   int64_t stop = step > 0 ? high : low;
-  if (!range.to_last) {
-    stop = place(std::clamp(*range.end, -2 * kMaxElements, kMaxElements) +
-                 (range.end_is_offset ? start : 0));
+  if (range.end_is_offset && !range.to_last) {
+    // The runtime does not cut such a range short.
+    if (*range.end < low - start || *range.end > high - start) {
+      return Invalid("the offset ", *range.end, " leaves an axis of size ", size);
+    }
+    stop = start + *range.end;
+  } else if (!range.to_last) {
+    stop = place(*range.end);
   }
   const int64_t distance = std::max<int64_t>(step > 0 ? stop - start : start - stop, 0);
   return eval::Stride{start, (distance + std::abs(step) - 1) / std::abs(step), step};
@@ -89,8 +94,8 @@ absl::StatusOr<std::vector<eval::WindowAxis>> WindowOf(const OpCall& call,
 absl::StatusOr<SlicePlan> PlanStridedSlice(const OpCall& call) {
   int64_t count = kDynamic;
   for (const int operand : {1, 2, 3}) {
-    GRAFT_ASSIGN_OR_RETURN(count, Agree(count, call.type(operand).shape().num_elements(),
-                                        "the numbers of ranges"));
+    GRAFT_ASSIGN_OR_RETURN(
+        count, Agree(count, call.type(operand).shape().num_elements(), "the numbers of ranges"));
   }
   const Shape& shape = call.type(0).shape();
   if (count == kDynamic || !shape.has_rank()) return SlicePlan();
@@ -98,7 +103,9 @@ absl::StatusOr<SlicePlan> PlanStridedSlice(const OpCall& call) {
   GRAFT_ASSIGN_OR_RETURN(const MaybeInts begins, ElementsOf(call, 1, count));
   GRAFT_ASSIGN_OR_RETURN(const MaybeInts ends, ElementsOf(call, 2, count));
   GRAFT_ASSIGN_OR_RETURN(const MaybeInts steps, ElementsOf(call, 3, count));
-  const auto has = [&](const char* mask, int64_t i) { return (call.attr(mask).as_int() >> i & 1) != 0; };
+  const auto has = [&](const char* mask, int64_t i) {
+    return (call.attr(mask).as_int() >> i & 1) != 0;
+  };
 
   int64_t unnamed = shape.rank();
   for (int64_t i = 0; i < count; ++i) {

@@ -33,12 +33,20 @@ absl::Status NotCovered(const OpCall& call) {
 
 absl::StatusOr<Bounds> FusedBounds(const OpCall& call) {
   const std::string_view name = call.attr("fused_activation_function").as_string();
-  if (name.empty() || name == "NONE") return Bounds();
-  if (name == "RELU") return Bounds{.low = 0};
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  if (name.empty()) return Bounds();
+  if (name == "NONE") return Bounds{.low = -kLargest, .high = kLargest};
+  if (name == "RELU") return Bounds{.low = 0, .high = kLargest};
   if (name == "RELU6") return Bounds{.low = 0, .high = 6};
   if (name == "RELU_N1_TO_1") return Bounds{.low = -1, .high = 1};
   // Kernels of the runtime apply, ignore or refuse the others.
   return Unimplemented("there is no kernel with a fused ", name);
+}
+
+absl::Status CheckNoActivation(const OpCall& call) {
+  const std::string_view name = call.attr("fused_activation_function").as_string();
+  return name == "NONE" ? absl::OkStatus()
+                        : Unimplemented("there is no kernel with a fused ", name);
 }
 
 absl::StatusOr<Tensor> Activate(const OpCall& call, const absl::StatusOr<Tensor>& result) {
@@ -72,7 +80,8 @@ absl::StatusOr<Affine> Affine::OfResult(const OpCall& call) {
 }
 
 int64_t Affine::ElementAt(double steps) const {
-  return std::isnan(steps) ? min : Element(static_cast<int64_t>(std::clamp(steps, -0x1p31, 0x1p31)));
+  return std::isnan(steps) ? min
+                           : Element(static_cast<int64_t>(std::clamp(steps, -0x1p31, 0x1p31)));
 }
 
 }  // namespace graft::tflite

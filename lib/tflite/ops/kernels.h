@@ -43,7 +43,10 @@ struct Bounds {
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
 };
+// They are finite even without an activation, so an infinity becomes the largest float32.
 absl::StatusOr<Bounds> FusedBounds(const OpCall& call);
+// For operators that have the option, which the runtime refuses.
+absl::Status CheckNoActivation(const OpCall& call);
 // Applies the fused activation to a result that has the quantization of the call's.
 absl::StatusOr<Tensor> Activate(const OpCall& call, const absl::StatusOr<Tensor>& result);
 

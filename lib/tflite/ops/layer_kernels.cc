@@ -20,8 +20,8 @@ using Product =
     absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor& x, const Tensor& weights, DType result)>;
 
 enum class Rounding : uint8_t {
-  kTwice,      // By a fixed-point multiplier.
-  kWide,       // By a 16-bit multiplier, for sums of more than 32 bits.
+  kTwice,  // By a fixed-point multiplier.
+  kWide,   // By a 16-bit multiplier, for sums of more than 32 bits.
   kFloatingPoint,
 };
 
@@ -49,7 +49,10 @@ absl::StatusOr<std::vector<float>> WeightScales(const Layer& layer, int64_t chan
       !(layer.takes_weight_zero_point && quantization->is_per_tensor())) {
     return Unimplemented("the weights of this layer must have zero point 0");
   }
-  if (quantization->is_per_tensor()) return std::vector(channels, quantization->scales[0]);
+  if (quantization->is_per_tensor()) {
+    GRAFT_ASSIGN_OR_RETURN(const Affine affine, Affine::Of(layer.weights.type()));
+    return std::vector(channels, affine.scale);
+  }
   if (quantization->axis == layer.channel_axis) return quantization->scales;
   return Unimplemented("the scales of the weights are not along the output channels");
 }
@@ -59,7 +62,8 @@ std::vector<double> BiasOf(const Layer& layer, int64_t channels) {
 }
 
 // Adds the bias to float32 `sums`, and applies the activation.
-absl::StatusOr<Tensor> FinishFloats(const OpCall& call, const Layer& layer, std::vector<float> sums) {
+absl::StatusOr<Tensor> FinishFloats(const OpCall& call, const Layer& layer,
+                                    std::vector<float> sums) {
   GRAFT_ASSIGN_OR_RETURN(const Bounds bounds, FusedBounds(call));
   const std::vector<double> wide_bias = BiasOf(layer, ResultShape(call)[-1]);
   const std::vector<float> bias(wide_bias.begin(), wide_bias.end());
@@ -87,7 +91,8 @@ float QuantizeOnTheFly(std::span<double> numbers, bool is_asymmetric) {
   }
   const double step = (high - low) / 255;
   // The end that is nearer to zero fixes the zero point.
-  const double exact = 128 - (low / step) < 127 + (high / step) ? -128 - (low / step) : 127 - (high / step);
+  const double exact =
+      128 - (low / step) < 127 + (high / step) ? -128 - (low / step) : 127 - (high / step);
   const auto zero = static_cast<float>(std::clamp(std::round(exact), -128.0, 127.0));
   const float gain = 1 / static_cast<float>(step);
   for (double& x : numbers) {
@@ -97,7 +102,8 @@ float QuantizeOnTheFly(std::span<double> numbers, bool is_asymmetric) {
 }
 
 absl::StatusOr<Tensor> RunHybrid(const OpCall& call, const Layer& layer, Product product) {
-  if (IsUnsigned(layer.weights.dtype()) || BitWidth(layer.weights.dtype()) > 8) return NotCovered(call);
+  if (IsUnsigned(layer.weights.dtype()) || BitWidth(layer.weights.dtype()) > 8)
+    return NotCovered(call);
   const int64_t channels = ResultShape(call)[-1];
   GRAFT_ASSIGN_OR_RETURN(const std::vector<float> scales, WeightScales(layer, channels));
   std::vector<double> numbers = eval::Doubles(layer.input);
@@ -117,40 +123,73 @@ absl::StatusOr<Tensor> RunHybrid(const OpCall& call, const Layer& layer, Product
   return FinishFloats(call, layer, std::move(scaled));
 }
 
+// Whether float32 holds every partial sum exactly. Its products are twice as fast as float64's.
+bool SumsFitFloat32(const Affine& in, const Tensor& centered_weights, int channel_axis) {
+  const eval::AxisSplit split(centered_weights.shape(), channel_axis);
+  std::vector<int64_t> magnitudes(split.size);
+  const float* weight = centered_weights.elements<float>().data();
+  for (int64_t outer = 0; outer < split.outer; ++outer) {
+    for (int64_t& magnitude : magnitudes) {
+      for (int64_t i = 0; i < split.inner; ++i) magnitude += std::abs(static_cast<int>(*weight++));
+    }
+  }
+  return std::ranges::max(magnitudes) * std::max(in.max - in.zero, in.zero - in.min) <= 1 << 24;
+}
+
+// Turns sums of products into elements of the result.
+struct Requantizer {
+  Affine out;
+  Rounding rounding;
+  std::vector<int64_t> bias;
+  std::vector<double> factors = {};
+  std::vector<Multiplier> multipliers = {};
+
+  int64_t operator()(int64_t sum, size_t channel) const {
+    sum = eval::WrappingAdd(sum, bias[channel]);
+    if (rounding == Rounding::kTwice) return out.Element(multipliers[channel].Apply(sum));
+    if (rounding == Rounding::kWide) return out.Element(multipliers[channel].ApplyWide(sum));
+    return out.ElementAt(std::round(static_cast<double>(sum) * factors[channel]));
+  }
+
+  template <typename Sum>
+  std::vector<int16_t> All(std::span<const Sum> sums) const {
+    std::vector<int16_t> elements(sums.size());
+    for (size_t start = 0; start < sums.size(); start += bias.size()) {
+      for (size_t c = 0; c < bias.size(); ++c) {
+        elements[start + c] =
+            static_cast<int16_t>((*this)(static_cast<int64_t>(sums[start + c]), c));
+      }
+    }
+    return elements;
+  }
+};
+
 absl::StatusOr<Tensor> RunQuantized(const OpCall& call, const Layer& layer, Product product) {
-  const int64_t channels = ResultShape(call)[-1];
+  const Type& result = ResultType(call);
+  const int64_t channels = result.shape()[-1];
   GRAFT_ASSIGN_OR_RETURN(const Affine in, Affine::Of(layer.input.type()));
   GRAFT_ASSIGN_OR_RETURN(const Affine out, Affine::OfResult(call));
   GRAFT_ASSIGN_OR_RETURN(const std::vector<float> scales, WeightScales(layer, channels));
-  if (BitWidth(layer.weights.dtype()) > 16) return NotCovered(call);
-  GRAFT_ASSIGN_OR_RETURN(const Tensor input, eval::Centered(layer.input));
-  GRAFT_ASSIGN_OR_RETURN(const Tensor weights, eval::Centered(layer.weights));
-  GRAFT_ASSIGN_OR_RETURN(const Tensor exact, product(input, weights, DType::kFloat64));
-
-  const std::vector<int64_t> bias =
-      layer.bias != nullptr ? eval::Ints(*layer.bias) : std::vector<int64_t>(channels);
-  std::vector<double> factors;
-  std::vector<Multiplier> multipliers;
+  if (!IsQuantized(layer.weights.type()) || BitWidth(result.dtype()) < 8) return NotCovered(call);
+  Requantizer requantize = {
+      out, layer.rounding,
+      layer.bias != nullptr ? eval::Ints(*layer.bias) : std::vector<int64_t>(channels)};
   for (const float scale : scales) {
-    const double unit = layer.rounds_product_of_scales ? in.scale * scale : double{in.scale} * scale;
-    factors.push_back(unit / out.scale);
-    multipliers.push_back(Multiplier::Of(factors.back()));
+    const double unit =
+        layer.rounds_product_of_scales ? in.scale * scale : double{in.scale} * scale;
+    requantize.factors.push_back(unit / out.scale);
+    requantize.multipliers.push_back(Multiplier::Of(unit / out.scale));
   }
-  const std::span<const double> sums = exact.elements<double>();
-  std::vector<int64_t> ints(sums.size());
-  for (size_t start = 0; start < sums.size(); start += channels) {
-    for (int64_t c = 0; c < channels; ++c) {
-      const int64_t sum = eval::WrappingAdd(static_cast<int64_t>(sums[start + c]), bias[c]);
-      if (layer.rounding == Rounding::kTwice) {
-        ints[start + c] = out.Element(multipliers[c].Apply(sum));
-      } else if (layer.rounding == Rounding::kWide) {
-        ints[start + c] = out.Element(multipliers[c].ApplyWide(sum));
-      } else {
-        ints[start + c] = out.ElementAt(std::round(static_cast<double>(sum) * factors[c]));
-      }
-    }
-  }
-  return eval::StoreInts(Type(ResultType(call).dtype(), ResultShape(call)), ints);
+
+  GRAFT_ASSIGN_OR_RETURN(const Tensor weights, eval::Centered(layer.weights, DType::kFloat32));
+  const bool is_narrow = SumsFitFloat32(in, weights, layer.channel_axis);
+  const DType wide = is_narrow ? DType::kFloat32 : DType::kFloat64;
+  GRAFT_ASSIGN_OR_RETURN(const Tensor input, eval::Centered(layer.input, wide));
+  GRAFT_ASSIGN_OR_RETURN(const Tensor sums, product(input, weights, wide));
+  std::vector<int16_t> elements =
+      is_narrow ? requantize.All(sums.elements<float>()) : requantize.All(sums.elements<double>());
+  if (BitWidth(result.dtype()) == 16) return Tensor::Adopt(result, std::move(elements));
+  return Tensor::Adopt(result, std::vector<uint8_t>(elements.begin(), elements.end()));
 }
 
 absl::StatusOr<Tensor> Run(const OpCall& call, const Layer& layer, Product product) {
@@ -166,14 +205,15 @@ Layer ConvolutionLayer(const OpCall& call, int input, int bias, int channel_axis
   const bool has_narrow_sums = call.has_operand(bias)
                                    ? call.type(bias).dtype() == DType::kInt32
                                    : call.attr("quantized_bias_type").as_string() == "INT32";
-  return {.input = *call.value(input),
-          .weights = *call.value(1),
-          .bias = call.value(bias),
-          .channel_axis = channel_axis,
-          .rounding = dtype == DType::kInt16 && !has_narrow_sums ? Rounding::kWide : Rounding::kTwice,
-          .rounds_product_of_scales = dtype == DType::kUInt8,
-          .takes_weight_zero_point = dtype == DType::kUInt8,
-          .parts = call.type(input).shape()[0]};
+  return {
+      .input = *call.value(input),
+      .weights = *call.value(1),
+      .bias = call.value(bias),
+      .channel_axis = channel_axis,
+      .rounding = dtype == DType::kInt16 && !has_narrow_sums ? Rounding::kWide : Rounding::kTwice,
+      .rounds_product_of_scales = dtype == DType::kUInt8,
+      .takes_weight_zero_point = dtype == DType::kUInt8,
+      .parts = call.type(input).shape()[0]};
 }
 
 std::span<const int64_t> Spatial(const Shape& shape) {
@@ -272,6 +312,11 @@ absl::StatusOr<Tensor> BatchMatMul(const OpCall& call) {
     GRAFT_ASSIGN_OR_RETURN(layer.input, eval::Transpose(layer.input, order));
   }
   if (IsFloat(layer.input.dtype()) && !IsFloat(layer.weights.dtype())) {
+    // The runtime mixes up the scales of rows if several batch axes are longer than 1.
+    if (std::ranges::count_if(std::span(shape.dims()).first(shape.rank() - 2),
+                              [](int64_t dim) { return dim > 1; }) > 1) {
+      return Unimplemented("there is no hybrid kernel for several batch axes");
+    }
     // Each row of the result needs a row of the input to take its scale from.
     Dims rows = shape.dims();
     rows.back() = layer.input.shape()[-1];

@@ -34,8 +34,7 @@ absl::StatusOr<Tensor> Rescaled(const Tensor& part, const Type& result) {
 }
 
 absl::StatusOr<Tensor> Concatenation(const OpCall& call) {
-  GRAFT_ASSIGN_OR_RETURN(const Bounds bounds, FusedBounds(call));
-  if (!std::isinf(bounds.low)) return Unimplemented("there is no kernel with an activation");
+  GRAFT_RETURN_IF_ERROR(CheckNoActivation(call));
   Tensors parts = AllStored(call);
   for (int i = 0; i < call.num_operands(); ++i) {
     if (IsQuantized(call.type(i)) && !SameElements(call.type(i), ResultType(call))) {
@@ -211,7 +210,8 @@ absl::StatusOr<Tensor> Dilate(const OpCall& call) {
 
 absl::StatusOr<Tensor> OneHot(const OpCall& call) {
   const Shape& shape = ResultShape(call);
-  GRAFT_ASSIGN_OR_RETURN(const int axis, eval::ResolveAxis(call.attr("axis").as_int(), shape.rank()));
+  GRAFT_ASSIGN_OR_RETURN(const int axis,
+                         eval::ResolveAxis(call.attr("axis").as_int(), shape.rank()));
   const eval::AxisSplit split(shape, axis);
   const std::vector<int64_t> indices = IntsOf(call, 0);
   std::vector<uint8_t> flags(shape.num_elements());

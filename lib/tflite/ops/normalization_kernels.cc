@@ -70,7 +70,8 @@ absl::StatusOr<Tensor> Int16Softmax(const OpCall& call, float beta) {
   }
   // The tables span [-10, 0] and [0, 1].
   constexpr double kStep = 1.0 / 65535;
-  const Int16Table<double> exp(10.0 / 65535, 32767, 2 * kStep, [](double x) { return std::exp(x); });
+  const Int16Table<double> exp(10.0 / 65535, 32767, 2 * kStep,
+                               [](double x) { return std::exp(x); });
   const Int16Table<double> inverse(kStep, -32768, 2 * kStep, [](double x) { return 1 / (1 + x); });
   const Multiplier rescale = Multiplier::Of(in.scale * beta / (10.0 / 65535));
   return MapRows(call, [&](std::span<int64_t> row) {
@@ -120,8 +121,7 @@ absl::StatusOr<Tensor> LogSoftmax(const OpCall& call) {
 
 // A quantized result has steps of 1/128.
 absl::StatusOr<Tensor> L2Normalization(const OpCall& call) {
-  GRAFT_ASSIGN_OR_RETURN(const Bounds bounds, FusedBounds(call));
-  if (!std::isinf(bounds.low)) return Unimplemented("there is no kernel with an activation");
+  GRAFT_RETURN_IF_ERROR(CheckNoActivation(call));
   if (IsFloat(call.type(0).dtype())) {
     return eval::MapLines(*call.value(0), -1, [](std::span<double> row) {
       const double norm = std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
@@ -144,10 +144,9 @@ absl::StatusOr<Tensor> L2Normalization(const OpCall& call) {
 }
 
 absl::StatusOr<Tensor> LocalResponseNormalization(const OpCall& call) {
-  return eval::LocalResponseNormalization(*call.value(0), -1, call.attr("radius").as_int(),
-                                          call.attr("bias").as_float(),
-                                          call.attr("alpha").as_float(),
-                                          call.attr("beta").as_float());
+  return eval::LocalResponseNormalization(
+      *call.value(0), -1, call.attr("radius").as_int(), call.attr("bias").as_float(),
+      call.attr("alpha").as_float(), call.attr("beta").as_float());
 }
 
 constexpr auto kKernels = std::to_array<KernelEntry>({
