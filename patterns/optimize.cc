@@ -2,6 +2,33 @@
 
 namespace graft::patterns {
 
-std::vector<std::string> OptimizePasses() { return {}; }
+// The list runs until it settles, so its order matters only where two passes want the same nodes.
+std::vector<std::string> OptimizePasses() {
+  return {
+      // Find out what is known, and drop what is not needed.
+      "DeadCodeElimination",
+      "RefineShapes",
+      "ConvertShapeToConstant",
+      "ConstantPropagation",
+      "InlineConstantBranches",
+      "SimplifyLoops",
+      "RemoveDuplicateConstants",
+      "CommonSubexpressionElimination",
+      "RemoveNoOps",
+      "SimplifyConversions",
+      // Formulas are recognized before fusion takes them apart.
+      "RecognizeComposites",
+      // Layout comes next, as transposes and reshapes stand between operators that could fuse.
+      "MoveTransposes",
+      "SimplifyReshapes",
+      "RemoveRedundantReshapes",
+      "SimplifySlices",
+      "SimplifyLinearOperators",
+      "FoldPadding",
+      "FoldIntoWeights",
+      "SimplifyArithmetic",
+      "FuseActivations",
+  };
+}
 
 }  // namespace graft::patterns

@@ -5,10 +5,20 @@ namespace graft::patterns {
 
 std::vector<Pass> GenericPasses() {
   return {
-      DeadCodeElimination(),      ConstantPropagation(), ConvertShapeToConstant(),
-      RemoveUnusedReshapeShape(), ShapeInference(),      RemoveDuplicateConstants(),
-      InsertDuplicateConstants(), KeepConstantTensors(), KeepVariableTensors(),
-      CommonSubexpressionElimination(), RefineShapes(), ConvertUint8ToInt8(),
+      DeadCodeElimination(),
+      ConstantPropagation(),
+      ConvertShapeToConstant(),
+      RemoveUnusedReshapeShape(),
+      ShapeInference(),
+      RemoveDuplicateConstants(),
+      InsertDuplicateConstants(),
+      KeepConstantTensors(),
+      KeepVariableTensors(),
+      CommonSubexpressionElimination(),
+      RefineShapes(),
+      ConvertUint8ToInt8(),
+      InlineConstantBranches(),
+      RemoveRedundantReshapes(),
   };
 }
 

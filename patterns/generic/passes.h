@@ -12,11 +12,13 @@ Pass ConstantPropagation();
 Pass ConvertShapeToConstant();
 Pass ConvertUint8ToInt8();  // For TFLite only.
 Pass DeadCodeElimination();
+Pass InlineConstantBranches();
 Pass InsertDuplicateConstants();
 Pass KeepConstantTensors();
 Pass KeepVariableTensors();
 Pass RefineShapes();
 Pass RemoveDuplicateConstants();
+Pass RemoveRedundantReshapes();
 Pass RemoveUnusedReshapeShape();
 Pass ShapeInference();
 

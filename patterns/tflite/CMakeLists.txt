@@ -1,3 +1,29 @@
 target_sources(graft_patterns PRIVATE
+  activations.cc
+  affine.cc
+  algebra.cc
+  assumptions.cc
+  bounds.cc
+  builders.cc
+  composites.cc
+  conversions.cc
+  guards.cc
+  interface.cc
+  layout.cc
+  linear.cc
+  linear_forms.cc
   list.cc
+  loops.cc
+  no_ops.cc
+  padding.cc
+  permutation.cc
+  regions.cc
+  requantization.cc
+  reshapes.cc
+  slices.cc
+  stage.cc
+  syntax.cc
+  transposes.cc
+  weights.cc
+  window.cc
 )

@@ -1,0 +1,33 @@
+// Operators that work in any layout, once their axes, amounts and masks are permuted with the data.
+
+#ifndef GRAFT_PATTERNS_TFLITE_LAYOUT_H_
+#define GRAFT_PATTERNS_TFLITE_LAYOUT_H_
+
+#include <optional>
+
+#include "graft/rewrite/edit.h"
+#include "tflite/permutation.h"
+
+namespace graft::patterns::tfl {
+
+struct Layout {
+  int rank = 0;
+  // The operands that hold data. The others are constants that speak of axes.
+  int first_data = 0;
+  int num_data = 1;
+  // The axes that the results lack, as after a reduction without `keep_dims`.
+  Dims dropped = {};
+  // Whether floats may round differently in another layout.
+  bool rounds = false;
+};
+
+// Nothing if the operator is tied to its layout.
+std::optional<Layout> LayoutOf(Node node);
+
+// Stages `node` for `data` that is transposed by `permutation`. Its results are transposed by what
+// remains of that without the dropped axes.
+Node Relayout(Edit& edit, Node node, ValueSpan data, const Permutation& permutation);
+
+}  // namespace graft::patterns::tfl
+
+#endif  // GRAFT_PATTERNS_TFLITE_LAYOUT_H_

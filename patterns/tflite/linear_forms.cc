@@ -1,0 +1,156 @@
+// Matrix products written in their simplest form, without reshapes around them.
+
+#include "generic/forward.h"
+#include "graft/eval/tensors.h"
+#include "graft/ir/status.h"
+#include "tflite/bounds.h"
+#include "tflite/builders.h"
+#include "tflite/families.h"
+#include "tflite/guards.h"
+#include "tflite/linear.h"
+#include "tflite/stage.h"
+#include "tflite/syntax.h"
+
+namespace graft::patterns::tfl {
+namespace {
+
+NodePattern fully_connected(const Pattern& x) {
+  return linear(x).where("a FULLY_CONNECTED along the last axis", [](Node node) {
+    return node.is("tfl.fully_connected") && Linear(node).is_dense();
+  });
+}
+
+bool KeepsLastAxis(Node reshape) {
+  const Value x = reshape.operand(0);
+  return x.rank() >= 2 && x.shape()[-1] == reshape.type().shape()[-1];
+}
+
+// The shape of fully_connected(x), with `outputs` channels.
+Shape ResultShape(const Shape& x, int64_t outputs, bool keep_num_dims) {
+  Dims dims = x.dims();
+  dims.back() = outputs;
+  if (keep_num_dims) return dims;
+  dims.pop_back();
+  return {Shape(dims).num_elements(), outputs};
+}
+
+// batch_matmul(x, w) -> fully_connected(x, wᵀ), for a constant matrix w
+Rule MatMulToFullyConnected() {
+  auto x = wildcard().has_dtype(DType::kFloat32), w = floats();
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const Shape& shape = match[w].shape();
+    const Shape matrix = {shape[-2], shape[-1]};
+    if (shape.rank() < 2 || shape.rank() > match[x].rank() ||
+        shape.num_elements() != matrix.num_elements()) {
+      return Decline("the constant is a batch of matrices");
+    }
+    if (!match[w].is_constant() && !match[w].has_one_use())
+      return Decline("the weights are shared");
+    GRAFT_ASSIGN_OR_RETURN(Tensor weights, eval::Reshape(*StoredConstant(match[w]), matrix));
+    if (!match.root().attr("adj_y").as_bool()) {
+      GRAFT_ASSIGN_OR_RETURN(weights, eval::Transpose(weights, Dims{1, 0}));
+    }
+    return ReplaceByOp(edit, match.root(), "tfl.fully_connected",
+                       {match[x], Restore(edit, match[w], weights), Value()},
+                       {{"keep_num_dims", match[x].rank() > 2}});
+  };
+  return Rule("MatMulToFullyConnected", is_op("tfl.batch_matmul")(x, w).has_attr("adj_x", false),
+              rewrite, kRounding);
+}
+
+// fully_connected(reshape(x)) -> fully_connected(x), which flattens its operand anyway
+Rule AbsorbReshapeBeforeFullyConnected() {
+  auto x = wildcard();
+  auto flat = reshape(x).shared().where("keeping the last axis", KeepsLastAxis);
+  return Rule("AbsorbReshapeBeforeFullyConnected", fully_connected(flat).has_rank(2),
+              [=](const Match& match, Edit& edit) {
+                const Node op = match.root();
+                return ReplaceByClone(edit, op, op, WithOperand(op, 0, match[x]),
+                                      {{"keep_num_dims", false}});
+              });
+}
+
+// reshape(fully_connected(x)) -> fully_connected(x), with `keep_num_dims` set to match, and
+// reshape(fully_connected(reshape(x))) -> reshape(fully_connected(x))
+Rule AbsorbReshapeAfterFullyConnected() {
+  auto x = wildcard();
+  auto inner = reshape(x).where("keeping the last axis", KeepsLastAxis);
+  auto op = fully_connected(inner | x);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const Shape& target = match.root().type().shape();
+    if (!IsSettledByCount(target) || match[x].rank() < 2) return Decline("the shape is dynamic");
+    const int64_t outputs = Linear(match[op]).outputs();
+    const bool keep = match[x].rank() > 2 && ResultShape(match[x].shape(), outputs, true) == target;
+    const Shape shape = ResultShape(match[x].shape(), outputs, keep);
+    if (shape != target && !match.has(inner)) return Decline("the reshape does more than that");
+    const Node product = CloneAs(edit, match[op], WithOperand(match[op], 0, match[x]), shape,
+                                 {{"keep_num_dims", keep}});
+    return Forward(edit, match.root(), Reshape(edit, product, target));
+  };
+  return Rule("AbsorbReshapeAfterFullyConnected", reshape(op), rewrite);
+}
+
+// reshape(conv(x)) -> fully_connected(x), for a 1x1 kernel on a 1x1 image
+Rule PointwiseConvToFullyConnected() {
+  auto x = wildcard().has_dtype(DType::kFloat32).has_rank(4);
+  auto w = is_constant().has_dtype(DType::kFloat32).has_rank(4);
+  auto bias = wildcard();
+  auto conv = is_op("tfl.conv_2d")(x, w, bias);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const Shape &image = match[x].shape(), &kernel = match[w].shape();
+    if (image[1] != 1 || image[2] != 1 || kernel != Shape{kernel[0], 1, 1, image[3]} ||
+        match.root().type().shape() != Shape{image[0], kernel[0]} || !FusedBounds(match[conv])) {
+      return Decline("it is no product of a matrix and a vector");
+    }
+    GRAFT_ASSIGN_OR_RETURN(const Tensor matrix,
+                           eval::Reshape(match[w].tensor(), {kernel[0], kernel[3]}));
+    return ReplaceByOp(edit, match.root(), "tfl.fully_connected",
+                       {match[x], edit.Constant(matrix), match[bias]},
+                       {{kActivation, match[conv].attr(kActivation)}});
+  };
+  return Rule("PointwiseConvToFullyConnected", reshape(conv), rewrite, kRounding);
+}
+
+Dims BatchOf(Value matrices) {
+  const Dims& dims = matrices.shape().dims();
+  return {dims.begin(), dims.end() - 2};
+}
+
+bool KeepsMatrices(Node reshape) {
+  const Shape &from = reshape.operand(0).shape(), &to = reshape.type().shape();
+  return from.is_static() && to.is_static() && from.rank() >= 2 && to.rank() >= 2 &&
+         from.rank() <= kMaxBroadcastRank && from[-1] == to[-1] && from[-2] == to[-2];
+}
+
+// batch_matmul(reshape(a), reshape(b)) -> reshape(batch_matmul(a, b)), where only batches regroup
+Rule SinkReshapesBelowMatMul() {
+  auto a = wildcard().has_dtype(DType::kFloat32), b = wildcard().has_dtype(DType::kFloat32);
+  auto left = reshape(a).where("keeping the matrices", KeepsMatrices);
+  auto right = reshape(b).where("keeping the matrices", KeepsMatrices);
+  return Rule("SinkReshapesBelowMatMul", is_op("tfl.batch_matmul")(left, right).has_static_shape(),
+              [=](const Match& match, Edit& edit) -> Outcome {
+                Dims dims = BatchOf(match[a]);
+                if (dims != BatchOf(match[b]) || BatchOf(match[left]) != BatchOf(match[right])) {
+                  return Decline("the batches are broadcast");
+                }
+                const Shape& target = match.root().type().shape();
+                dims.insert(dims.end(), {target[-2], target[-1]});
+                const Node product = CloneAs(edit, match.root(), {match[a], match[b]}, dims);
+                return edit.Replace(match.root(), Reshape(edit, product, target));
+              });
+}
+
+}  // namespace
+
+Pass SimplifyLinearOperators() {
+  return {
+      .name = "SimplifyLinearOperators",
+      .index = 117,
+      .description = "Turns products with a matrix into FULLY_CONNECTED, and absorbs reshapes",
+      .stages = {Guarded({MatMulToFullyConnected(), AbsorbReshapeBeforeFullyConnected(),
+                          AbsorbReshapeAfterFullyConnected(), PointwiseConvToFullyConnected(),
+                          SinkReshapesBelowMatMul()})},
+  };
+}
+
+}  // namespace graft::patterns::tfl

@@ -1,0 +1,240 @@
+// Rewrites that skip or move a rounding to integers. They change results, so they run on request.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "generic/forward.h"
+#include "graft/eval/tensors.h"
+#include "graft/ir/status.h"
+#include "tflite/bounds.h"
+#include "tflite/builders.h"
+#include "tflite/families.h"
+#include "tflite/guards.h"
+#include "tflite/linear.h"
+#include "tflite/stage.h"
+#include "tflite/syntax.h"
+
+namespace graft::patterns::tfl {
+namespace {
+
+ValuePattern bytes() { return wildcard().where("quantized to 8 bits", IsQuantizedByte); }
+
+NodePattern quantize(const Pattern& x) {
+  return is_op("tfl.quantize")(x).where("quantized to 8 bits", IsQuantizedByte);
+}
+
+float ScaleOf(Value value) { return value.type().quantization()->scales[0]; }
+
+// Converters drop a RELU where the range of a type does its work. So a step may be skipped only
+// if what follows clips at least as tightly.
+bool ClipsAsTightly(const Bounds& next, Value skipped) {
+  const Bounds range = RangeOf(skipped.type());
+  const double step = ScaleOf(skipped);
+  return next.low >= range.low - step && next.high <= range.high + step;
+}
+
+// quantize(dequantize(x)) -> quantize(x) and quantize(quantize(x)) -> quantize(x)
+Rule MergeQuantizations() {
+  auto x = wildcard();
+  auto first = quantize(x);
+  auto floats = is_op("tfl.dequantize")(x.where("quantized to 8 bits", IsQuantizedByte)).shared();
+  return Rule(
+      "MergeQuantizations", quantize(first | floats),
+      [=](const Match& match, Edit& edit) -> Outcome {
+        const Node root = match.root();
+        if (match.has(first) && !ClipsAsTightly(RangeOf(root.type()), match[first])) {
+          return Decline("the first step clips");
+        }
+        return ReplaceByClone(edit, root, root, {match[x]});
+      },
+      kLossy);
+}
+
+// quantize(op(x)) -> op(x) with the new quantization
+Rule AbsorbRequantization() {
+  auto op = is_op({"tfl.conv_2d", "tfl.depthwise_conv_2d", "tfl.transpose_conv",
+                   "tfl.fully_connected", "tfl.add", "tfl.sub", "tfl.mul"})
+                .has_dtype(DType::kInt8)
+                .where("quantized to 8 bits", IsQuantizedByte);
+  return Rule(
+      "AbsorbRequantization", quantize(op).has_dtype(DType::kInt8),
+      [=](const Match& match, Edit& edit) -> Outcome {
+        const Bounds clamp = FusedBounds(match[op]).value_or(Bounds());
+        if (!ClipsAsTightly(clamp.Then(RangeOf(match.root().type())), match[op])) {
+          return Decline("the operator's own range clips");
+        }
+        return ReplaceByClone(edit, match.root(), match[op], match[op].operands());
+      },
+      kLossy);
+}
+
+// The kernels of LOGISTIC and TANH have one output quantization each.
+bool HasQuantizedKernel(Node op, const Type& result) {
+  const int64_t middle = IsUnsigned(result.dtype()) ? 128 : 0;
+  const Quantization& wanted = *result.quantization();
+  if (op.is("tfl.logistic")) return wanted == Quantization::PerTensor(1.0F / 256, middle - 128);
+  return !op.is("tfl.tanh") || wanted == Quantization::PerTensor(1.0F / 128, middle);
+}
+
+// quantize(f(dequantize(x))) -> f(x)
+Rule QuantizeUnary() {
+  auto x = bytes();
+  auto op = is_op({"tfl.logistic", "tfl.tanh", "tfl.relu", "tfl.relu6", "tfl.leaky_relu",
+                   "tfl.gelu"})(is_op("tfl.dequantize")(x).shared());
+  return Rule(
+      "QuantizeUnary", quantize(op),
+      [=](const Match& match, Edit& edit) -> Outcome {
+        const Type& result = match.root().type();
+        if (result.dtype() != match[x].dtype() || !HasQuantizedKernel(match[op], result)) {
+          return Decline("no kernel gives this quantization");
+        }
+        return ReplaceByOp(edit, match.root(), match[op].op().name, {match[x]}, match[op].attrs());
+      },
+      kLossy);
+}
+
+// mean(mean(x, a), b) -> mean(x, a ∪ b)
+Rule MergeQuantizedMeans() {
+  auto inner = is_op("tfl.mean")(bytes(), is_constant());
+  return Rule(
+      "MergeQuantizedMeans", is_op("tfl.mean")(inner, is_constant()),
+      [=](const Match& match, Edit& edit) { return ReduceOnce(edit, match[inner], match.root()); },
+      kLossy);
+}
+
+// An int8 operator whose weights and bias are constants.
+NodePattern int8_linear() {
+  return linear(bytes().has_dtype(DType::kInt8)).where("made of int8 constants", [](Node node) {
+    const Linear op(node);
+    return IsQuantizedByte(node) && op.weights().constant() &&
+           op.weights().dtype() == DType::kInt8 && op.weights().type().is_quantized() &&
+           (!op.bias() || (op.bias().constant() && op.bias().dtype() == DType::kInt32 &&
+                           op.bias().shape().num_elements() == op.outputs()));
+  });
+}
+
+// The real numbers that the bias stands for. Kernels assume its scale, whatever it states.
+std::vector<double> RealBias(const Linear& op) {
+  if (!op.bias()) return std::vector<double>(op.outputs());
+  std::vector<double> bias = *op.bias().constant()->ToDoubles();
+  const std::vector<float>& scales = op.weights().type().quantization()->scales;
+  for (size_t i = 0; i < bias.size(); ++i) {
+    bias[i] *= double{ScaleOf(op.data())} * scales[i % scales.size()];
+  }
+  return bias;
+}
+
+Outcome ReplaceWithParameters(Edit& edit, Node root, const Linear& op, const Tensor& weights,
+                              std::vector<double> bias, const Attrs& changes = {}) {
+  Quantization steps = *weights.type().quantization();
+  steps.axis = 0;
+  for (float& scale : steps.scales) scale *= ScaleOf(op.data());
+  std::ranges::fill(steps.zero_points, 0);
+  for (size_t i = 0; i < bias.size(); ++i) {
+    bias[i] = std::round(bias[i] / steps.scales[i % steps.scales.size()]);
+    if (!(std::abs(bias[i]) < 0x1p30)) return Decline("the bias would overflow");
+  }
+  const Tensor stored = Tensor::FromDoubles(Type(DType::kInt32, {op.outputs()}, steps), bias);
+  return ReplaceByClone(edit, root, op.node(),
+                        op.Operands(op.data(), edit.Constant(weights), edit.Constant(stored)),
+                        changes);
+}
+
+// linear(x, w, b) + c -> linear(x, w, b + c), and
+// linear(x, w, b) * c -> linear(x, w * c, b * c), where c > 0 goes into the scales
+Rule FoldQuantizedConstant() {
+  auto inner = int8_linear().where("unclamped", HasNoActivation);
+  auto c = is_constant().is_quantized();
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const Node root = match.root();
+    const Linear op(match[inner]);
+    GRAFT_ASSIGN_OR_RETURN(const Tensor reals, eval::Dequantize(match[c].tensor()));
+    const auto values = PerChannel(reals, op.outputs());
+    if (!values || Enlarges(match[c], op.node())) return Decline("the constant is not per channel");
+    if (RangeOf(op.node().type()).low >= 0) return Decline("the operator's own range is a RELU");
+    if (!FusedBounds(root)) return Decline("the activation is no clamp");
+    std::vector<double> bias = RealBias(op);
+    Quantization scaled = *op.weights().type().quantization();
+    const bool adds = root.is("tfl.add");
+    if (!adds && (std::ranges::min(*values) <= 0 || (scaled.is_per_tensor() && !reals.splat()))) {
+      return Decline("the scales of the weights cannot take the factor");
+    }
+    for (size_t i = 0; i < bias.size(); ++i) {
+      bias[i] = adds ? bias[i] + (*values)[i] : bias[i] * (*values)[i];
+      if (!adds && i < scaled.scales.size()) scaled.scales[i] *= (*values)[i];
+    }
+    const Tensor weights =
+        op.weights().constant()->WithType(op.weights().type().WithQuantization(scaled));
+    return ReplaceWithParameters(edit, root, op, weights, std::move(bias),
+                                 {{kActivation, root.attr(kActivation)}});
+  };
+  return Rule("FoldQuantizedConstant", is_op({"tfl.add", "tfl.mul"})(inner, c), rewrite, kLossy);
+}
+
+// linear(x, w with a zero point) -> linear(x, w without one)
+Rule CentreWeights() {
+  const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
+    const Linear op(match.root());
+    Quantization centred = *op.weights().type().quantization();
+    const auto is_zero = [](int64_t zero_point) { return zero_point == 0; };
+    if (std::ranges::all_of(centred.zero_points, is_zero)) return Decline("they are symmetric");
+    GRAFT_ASSIGN_OR_RETURN(const Tensor reals, eval::Dequantize(*op.weights().constant()));
+    // A channel keeps its scale, and so its exact values, unless it would overflow.
+    centred.scales.resize(op.outputs(), centred.scales.front());
+    centred.zero_points.assign(op.outputs(), 0);
+    centred.axis = op.output_axis();
+    for (int64_t i = 0; i < reals.num_elements(); ++i) {
+      float& scale = centred.scales[op.OutputOf(i)];
+      scale = std::max(scale, std::abs(reals.elements<float>()[i]) / 127);
+    }
+    GRAFT_ASSIGN_OR_RETURN(const Tensor weights,
+                           eval::Quantize(reals, op.weights().type().WithQuantization(centred)));
+    return ReplaceWithParameters(edit, match.root(), op, weights, RealBias(op));
+  };
+  return Rule("CentreWeights", int8_linear(), rewrite, kLossy);
+}
+
+// dequantize(quantize(x)) -> x and fake_quant(x) -> x
+Rule RemoveQuantizationRoundTrip() {
+  auto x = wildcard().has_dtype(DType::kFloat32);
+  auto round_trip = is_op("tfl.dequantize")(is_op("tfl.quantize")(x).shared());
+  return Rule(
+      "RemoveQuantizationRoundTrip", round_trip | is_op("tfl.fake_quant")(x),
+      [=](const Match& match, Edit& edit) { return Forward(edit, match.root(), match[x]); },
+      kLossy);
+}
+
+}  // namespace
+
+Pass FuseQuantizedArithmetic() {
+  return {
+      .name = "FuseQuantizedArithmetic",
+      .index = 130,
+      .description = "Merges quantized operators, so that results are rounded less often",
+      .stages = {Guarded({MergeQuantizations(), AbsorbRequantization(), QuantizeUnary(),
+                          MergeQuantizedMeans(), FoldQuantizedConstant()})},
+  };
+}
+
+Pass SymmetrizeWeights() {
+  return {
+      .name = "SymmetrizeWeights",
+      .index = 131,
+      .description = "Requantizes int8 weights that have a zero point, which most kernels ignore",
+      .stages = {Guarded({CentreWeights()})},
+  };
+}
+
+Pass RemoveSimulatedQuantization() {
+  return {
+      .name = "RemoveSimulatedQuantization",
+      .index = 132,
+      .description = "Removes FAKE_QUANT, and QUANTIZE followed by DEQUANTIZE, with their clipping",
+      .stages = {Guarded({RemoveQuantizationRoundTrip()})},
+  };
+}
+
+}  // namespace graft::patterns::tfl

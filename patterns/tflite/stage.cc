@@ -1,0 +1,110 @@
+#include "tflite/stage.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "graft/ir/module.h"
+#include "tflite/guards.h"
+
+namespace graft::patterns::tfl {
+namespace {
+
+// QUANTIZE of floats, FAKE_QUANT, and hybrid operators, which quantize their input as they run.
+bool QuantizesFloats(Node node) {
+  if (node.is("tfl.fake_quant")) return true;
+  if (node.is("tfl.embedding_lookup")) return false;
+  const Values operands = node.operands();
+  const auto is_quantized = [](Value value) { return value.type().is_quantized(); };
+  const auto is_packed = [&](Value value) {
+    return is_quantized(value) || value.dtype() == DType::kInt4;
+  };
+  return std::ranges::any_of(operands, IsFloat32) &&
+         (is_quantized(node.result()) || std::ranges::any_of(operands, is_packed));
+}
+
+// Which nodes have a quantizer downstream. Answers are kept, so all of them take linear time.
+class Quantizers {
+ public:
+  bool AreFedBy(Node start) {
+    if (!any_) any_ = AnyIn(start.graph());
+    if (!*any_) return false;
+    for (std::vector<Node> stack = {start}; !stack.empty();) {
+      const Node node = stack.back();
+      const size_t depth = stack.size();
+      const bool feeds = feeds_.contains(node) ? feeds_[node] : VisitUsers(node, stack);
+      if (!feeds && stack.size() > depth) continue;
+      feeds_[node] = feeds;
+      stack.resize(depth - 1);
+    }
+    return feeds_[start];
+  }
+
+ private:
+  static bool AnyIn(const Graph& graph) {
+    const Module* module = graph.module();
+    for (int i = 0; i < (module ? module->num_graphs() : 1); ++i) {
+      const Graph& each = module ? module->graph(i) : graph;
+      if (std::ranges::any_of(each.operators(), QuantizesFloats)) return true;
+    }
+    return false;
+  }
+
+  // Whether a user is known to lead to a quantizer. Pushes those that are not known yet. A value
+  // that goes to another graph or into a variable may end up anywhere.
+  bool VisitUsers(Node node, std::vector<Node>& stack) const {
+    const Module* module = node.graph().module();
+    for (const Value result : node.results()) {
+      for (const auto [user, index] : result.uses()) {
+        if (!user) {
+          if (module != nullptr && !module->is_exported(node.graph())) return true;
+        } else if (QuantizesFloats(user) || user.has_effects()) {
+          return true;
+        } else if (const auto known = feeds_.find(user); known == feeds_.end()) {
+          stack.push_back(user);
+        } else if (known->second) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  std::optional<bool> any_;
+  absl::flat_hash_map<Node, bool> feeds_;
+};
+
+Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers) {
+  const auto guarded = [=](const Match& match, Edit& edit) -> Outcome {
+    for (const Node node : match.covered()) {
+      if (node.has_effects() && !node.has(Trait::kRunsGraphs))
+        return Decline("it reads a variable");
+    }
+    Outcome outcome = rule.callback()(match, edit);
+    if (outcome.declined()) return outcome;
+    const absl::Status status = outcome.accepted() ? edit.status() : outcome.status();
+    if (!status.ok()) return Decline(std::string(status.message()));
+    if (before_quantizers == BeforeQuantizers::kDecline &&
+        outcome.exactness().value_or(rule.options().exactness) == Exactness::kRounding &&
+        FeedsQuantizer(edit, match.root())) {
+      return Decline("other rounding could change a quantized value downstream");
+    }
+    return outcome;
+  };
+  return {rule.name(), rule.pattern(), guarded, rule.options()};
+}
+
+}  // namespace
+
+bool FeedsQuantizer(const Edit& edit, Node node) {
+  return edit.context().state<Quantizers>().AreFedBy(node);
+}
+
+Stage Guarded(const std::vector<Rule>& rules, BeforeQuantizers before_quantizers) {
+  Stage stage = {.dialect = "tflite", .repeat = Repeat::kUntilStable};
+  for (const Rule& rule : rules) stage.rules.push_back(WithGuards(rule, before_quantizers));
+  return stage;
+}
+
+}  // namespace graft::patterns::tfl
