@@ -28,10 +28,12 @@ graft_library(core
     pattern/print.cc
     pattern/program.cc
     pattern/region.cc
+    pattern/route.cc
     pattern/search.cc
     rewrite/agenda.cc
     rewrite/change.cc
     rewrite/commit.cc
+    rewrite/commit_direct.cc
     rewrite/commit_in_place.cc
     rewrite/context.cc
     rewrite/draft.cc

@@ -1,9 +1,10 @@
-// The two containers behind a graph. Both hand out 32-bit ids.
+// The containers behind a graph. All hand out 32-bit ids.
 
 #ifndef GRAFT_LIB_IR_ARENA_H_
 #define GRAFT_LIB_IR_ARENA_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -16,7 +17,7 @@
 
 namespace graft::internal {
 
-// An array that grows by an eighth. `realloc` moves large blocks by remapping them, which makes
+// An array that grows by a sixteenth. `realloc` moves large blocks by remapping them, which makes
 // such small steps affordable, so a graph wastes little memory.
 template <typename T>
 class Arena {
@@ -45,7 +46,7 @@ class Arena {
 
  private:
   [[gnu::noinline]] void Grow(size_t needed) {
-    const size_t capacity = needed + (needed / 8) + 32;
+    const size_t capacity = needed + (needed / 16) + 8;
     void* items =
         needed < (size_t{1} << 31U) ? std::realloc(items_, capacity * sizeof(T)) : nullptr;
 #if __cpp_exceptions
@@ -60,6 +61,43 @@ class Arena {
   T* items_ = nullptr;
   uint32_t size_ = 0;
   size_t capacity_ = 0;
+};
+
+// A table whose items keep their addresses, and whose freed slots are used again. Id 0 is the
+// default `T`.
+template <typename T, uint32_t kBlock>
+class Slots {
+ public:
+  Slots() { Add(); }
+  Slots(const Slots& other) : free_(other.free_), size_(other.size_) {
+    for (const auto& block : other.blocks_) blocks_.push_back(std::make_unique<Block>(*block));
+  }
+  Slots& operator=(const Slots&) = delete;
+  ~Slots() = default;
+
+  T& operator[](uint32_t id) { return (*blocks_[id / kBlock])[id % kBlock]; }
+  const T& operator[](uint32_t id) const { return (*blocks_[id / kBlock])[id % kBlock]; }
+
+  uint32_t Add() {
+    if (free_.empty()) {
+      if (size_ % kBlock == 0) blocks_.push_back(std::make_unique<Block>());
+      return size_++;
+    }
+    const uint32_t id = free_.back();
+    free_.pop_back();
+    return id;
+  }
+  void Free(uint32_t id) {
+    (*this)[id] = T();
+    free_.push_back(id);
+  }
+
+ private:
+  using Block = std::array<T, kBlock>;
+
+  std::vector<std::unique_ptr<Block>> blocks_;
+  std::vector<uint32_t> free_;
+  uint32_t size_ = 0;
 };
 
 // Stores each distinct `T` once, at a fixed address. Id 0 is the default `T`.

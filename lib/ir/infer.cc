@@ -37,14 +37,16 @@ absl::Status CheckArity(const Storage& storage, Id node) {
 absl::Status Inference::Run(const Storage& storage, Id node, std::span<const Type> current) {
   const Record& record = storage[node];
   if (operands_.size() < record.num_operands) operands_.resize(record.num_operands);
-  for (uint32_t i = 0; i < record.num_operands; ++i) {
-    const Id value = storage.use(record.operands + i).value;
-    operands_[i] = {.type = value == 0 ? nullptr : &storage.TypeOf(value),
-                    .value = storage.DataOf(value)};
+  const UseRecord* use = &storage.use(record.operands);
+  const std::span<OpCall::Operand> operands(operands_.data(), record.num_operands);
+  for (OpCall::Operand& operand : operands) {
+    const Id value = (use++)->value;
+    operand.type = value == 0 ? nullptr : &storage.TypeOf(value);
+    operand.value = storage.DataOf(value);
   }
   const OpCall call = {.op = &storage.op(record.op),
                        .attrs = &storage.attrs(record.payload),
-                       .operands = std::span(operands_).first(record.num_operands),
+                       .operands = operands,
                        .results = current,
                        .module = storage.module};
   while (!results_.empty()) results_.pop_back();

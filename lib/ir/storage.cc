@@ -75,6 +75,7 @@ Id Storage::NewConstant(Tensor tensor) {
 
 void Storage::SetTensor(Id constant, Tensor tensor) {
   records_[constant].type = InternType(tensor.type());
+  if (!tensor.is_opaque()) records_[constant].set(Record::kHasData);
   tensors_[records_[constant].payload] = std::move(tensor);
 }
 
@@ -102,6 +103,9 @@ void Storage::FreeDetails(Id id) {
   for (const Id result : DetailsOf(id).further_results) FreeRecord(result);
   details_.Free(records_[id].details);
 }
+
+void Storage::FreeTensor(uint32_t slot) { tensors_.Free(slot); }
+UseId& Storage::FreeListOfLongSize(uint32_t count) { return free_long_uses_[count]; }
 
 void Storage::SetAnnotations(Id value, const Attrs& annotations) {
   if (annotations.empty() && records_[value].details == 0) return;

@@ -10,12 +10,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <limits>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -53,15 +53,16 @@ struct Record {
     kMutable = 1U << 1U,
     kNoResults = 1U << 2U,
     kManyResults = 1U << 3U,
-    kPending = 1U << 4U,  // Still to be visited by the sweep under way.
-    kStaged = 1U << 5U,   // Made by an edit that is not yet committed.
+    kHasData = 1U << 4U,  // A constant that is not opaque.
+    kPending = 1U << 5U,  // Still to be visited by the sweep under way.
+    kStaged = 1U << 6U,   // Made by an edit that is not yet committed.
     // The rest are set only within a commit.
-    kNeeded = 1U << 6U,   // Staged, and will be part of the graph.
-    kRetired = 1U << 7U,  // To be erased once unused, even if it has effects.
-    kDying = 1U << 8U,
-    kEdited = 1U << 9U,
-    kHoisted = 1U << 10U,
-    kOnPath = 1U << 11U,
+    kNeeded = 1U << 7U,   // Staged, and will be part of the graph.
+    kRetired = 1U << 8U,  // To be erased once unused, even if it has effects.
+    kDying = 1U << 9U,
+    kEdited = 1U << 10U,
+    kHoisted = 1U << 11U,
+    kOnPath = 1U << 12U,
   };
 
   OpId op = kNoOp;
@@ -112,32 +113,6 @@ struct NodeList {
   Id first = 0;
   Id last = 0;
   int64_t size = 0;
-};
-
-// A table whose items keep their addresses, and whose freed slots are used again.
-template <typename T>
-class Slots {
- public:
-  T& operator[](uint32_t id) { return items_[id]; }
-  const T& operator[](uint32_t id) const { return items_[id]; }
-
-  uint32_t Add() {
-    if (free_.empty()) {
-      items_.emplace_back();
-      return static_cast<uint32_t>(items_.size() - 1);
-    }
-    const uint32_t id = free_.back();
-    free_.pop_back();
-    return id;
-  }
-  void Free(uint32_t id) {
-    items_[id] = T();
-    free_.push_back(id);
-  }
-
- private:
-  std::deque<T> items_ = std::deque<T>(1);
-  std::vector<uint32_t> free_;
 };
 
 class Storage {
@@ -192,8 +167,7 @@ class Storage {
   }
   // Null unless the value is a constant with data.
   const Tensor* DataOf(Id value) const {
-    return records_[value].op == kConstantOp && !TensorOf(value).is_opaque() ? &TensorOf(value)
-                                                                             : nullptr;
+    return records_[value].has(Record::kHasData) ? &tensors_[records_[value].payload] : nullptr;
   }
   const Details& DetailsOf(Id id) const { return details_[records_[id].details]; }
   Span SpanOf(Id node) const;
@@ -207,6 +181,10 @@ class Storage {
   Id Operand(Id node, uint32_t index) const {
     const Record& record = records_[node];
     return index < record.num_operands ? uses_[record.operands + index].value : 0;
+  }
+  bool AreAbsentFrom(Id node, uint32_t index) const {
+    while (index < records_[node].num_operands && Operand(node, index) == 0) ++index;
+    return index >= records_[node].num_operands;
   }
   uint32_t NumResults(Id node) const {
     if (!records_[node].has(Record::kNoResults | Record::kManyResults)) return 1;
@@ -284,6 +262,18 @@ class Storage {
     uses_[use.next].prev = use.prev;
   }
 
+  // Makes every use of `from` one of `to`, and says whether there was any.
+  bool MoveUses(Id from, Id to) {
+    const UseId first = std::exchange(records_[from].first_use, 0);
+    if (first == 0) return false;
+    UseId last = first;
+    for (uses_[last].value = to; uses_[last].next != 0; uses_[last].value = to)
+      last = uses_[last].next;
+    uses_[last].next = std::exchange(records_[to].first_use, first);
+    uses_[uses_[last].next].prev = last;
+    return true;
+  }
+
   // Node lists.
 
   // Puts an operator before `next`, or last if that is 0.
@@ -330,6 +320,8 @@ class Storage {
   Id NewRecord();
   void FreeRecord(Id id);
   void FreeDetails(Id id);
+  void FreeTensor(uint32_t slot);
+  UseId& FreeListOfLongSize(uint32_t count);
   UseId& FreeListOfSize(uint32_t count);
   void SpreadOrderAround(Id node);
   bool AreFurtherResultsUnused(Id node) const;
@@ -346,8 +338,8 @@ class Storage {
 
   Pool<Type, HashMember> types_;
   Pool<Attrs, HashMember> attrs_;
-  Slots<Tensor> tensors_;
-  Slots<Details> details_;
+  Slots<Tensor, 32> tensors_;
+  Slots<Details, 8> details_;
   Arena<LocationRecord> locations_;
   Pool<std::string, StringHash> location_names_;
   std::vector<std::shared_ptr<const OpDef>> opaque_ops_;
@@ -377,7 +369,7 @@ inline void Storage::FreeRecord(Id id) {
 }
 
 inline UseId& Storage::FreeListOfSize(uint32_t count) {
-  return count < free_short_uses_.size() ? free_short_uses_[count] : free_long_uses_[count];
+  return count < free_short_uses_.size() ? free_short_uses_[count] : FreeListOfLongSize(count);
 }
 
 inline UseId Storage::NewUses(uint32_t count) {
@@ -396,7 +388,7 @@ inline void Storage::FreeUses(UseId first, uint32_t count) {
   free = first;
 }
 
-inline Id Storage::NewNode(OpId op_id, uint32_t num_operands) {
+[[gnu::always_inline]] inline Id Storage::NewNode(OpId op_id, uint32_t num_operands) {
   const Id id = NewRecord();
   const UseId operands = NewUses(num_operands);
   for (uint32_t i = 0; i < num_operands; ++i) uses_[operands + i] = {.user = id};
@@ -413,10 +405,10 @@ inline Id Storage::NewNode(OpId op_id, uint32_t num_operands) {
   return id;
 }
 
-inline void Storage::Free(Id node) {
+[[gnu::always_inline]] inline void Storage::Free(Id node) {
   const Record& record = records_[node];
   FreeUses(record.operands, record.num_operands);
-  if (record.op == kConstantOp) tensors_.Free(record.payload);
+  if (record.op == kConstantOp) FreeTensor(record.payload);
   FreeRecord(node);
 }
 

@@ -181,13 +181,10 @@ void DecisionTree::Collect(const State& state, const Storage& storage, Id root,
   }
 }
 
-std::span<const uint32_t> DecisionTree::Candidates(const Storage& storage, Id root,
-                                                   Stack<uint32_t>& scratch) const {
-  const State& any = states_[0];
-  const State& state = states_[roots_.Follow(storage[root].op)];
-  if (&state == &any || (any.programs.empty() && state.switches.empty())) return state.programs;
+std::span<const uint32_t> DecisionTree::Descend(const State& state, const Storage& storage, Id root,
+                                                Stack<uint32_t>& scratch) const {
   scratch.clear();
-  for (const uint32_t program : any.programs) scratch.push(program);
+  for (const uint32_t program : states_[0].programs) scratch.push(program);
   Collect(state, storage, root, scratch);
   if (scratch.size() < 2) return {scratch.begin(), scratch.end()};
   std::ranges::sort(scratch);

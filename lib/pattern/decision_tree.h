@@ -30,7 +30,13 @@ class DecisionTree {
 
   // Gives the positions of the programs worth trying, ascending. They may lie in `scratch`.
   std::span<const uint32_t> Candidates(const Storage& storage, Id root,
-                                       Stack<uint32_t>& scratch) const;
+                                       Stack<uint32_t>& scratch) const {
+    const uint32_t index = roots_.Follow(storage[root].op);
+    const State& state = states_[index];
+    if (state.switches.empty() && (index == 0 || states_[0].programs.empty()))
+      return state.programs;
+    return Descend(state, storage, root, scratch);
+  }
 
  private:
   struct Switch {
@@ -51,6 +57,8 @@ class DecisionTree {
   };
 
   void Prune();
+  std::span<const uint32_t> Descend(const State& state, const Storage& storage, Id root,
+                                    Stack<uint32_t>& scratch) const;
   void Collect(const State& state, const Storage& storage, Id root, Stack<uint32_t>& found) const;
 
   // State 0 holds the programs that take any root.

@@ -19,15 +19,14 @@ Id ValueOf(const Bindings& bindings, StepId step) {
   return value == kUnbound ? 0 : value;
 }
 
-Id ValueOf(const Bindings& bindings, const Pattern& pattern) {
+[[gnu::always_inline]] inline Id ValueOf(const Bindings& bindings, const Pattern& pattern) {
   return ValueOf(bindings, bindings.program->Find(pattern.term().get()));
 }
 
 void AppendAll(const Bindings& bindings, StepId step, std::vector<Value>& values) {
-  for (const Bindings::Entry& entry : bindings.trail) {
-    if (entry.step != step || entry.value == kUnbound) continue;
-    values.push_back(bindings.storage->Make<Value>(entry.value));
-  }
+  bindings.ForEach([&](StepId bound, Id value) {
+    if (bound == step) values.push_back(bindings.storage->Make<Value>(value));
+  });
 }
 
 }  // namespace

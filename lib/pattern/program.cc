@@ -31,6 +31,7 @@ class Compiler {
                 [&](Step& step) { program_.root_takes_any_result |= step.kind == Kind::kResult; });
     FindLocals();
     program_.depth = Depth();
+    program_.route = PlanRoute(program_);
     return std::move(program_);
   }
 

@@ -15,6 +15,7 @@
 #include "graft/ir/op.h"
 #include "graft/pattern/pattern.h"
 #include "lib/ir/op_table.h"
+#include "lib/pattern/route.h"
 #include "lib/pattern/term.h"
 
 namespace graft::internal {
@@ -82,6 +83,7 @@ struct Program {
   std::vector<Step> steps;
   StepId root = 0;
   StepId cut = 0;
+  Route route;
   // Whether the root pattern can bind a result other than the first.
   bool root_takes_any_result = false;
   // How many operators deep the pattern looks from its root.

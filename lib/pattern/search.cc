@@ -23,21 +23,26 @@ inline void Search::Unwind(uint32_t trail_size) {
   }
 }
 
-inline void Search::Reset(const Program& program, Id root) {
+void Search::Load(const Program& program, bool is_routed) {
   Unwind(0);
+  std::vector<Id>& values = bindings_.values;
+  // A route overwrites its values, and leaves them behind.
+  if (bindings_.is_routed && !is_routed) std::ranges::fill(values, kUnbound);
+  if (values.size() < program.steps.size()) values.resize(program.steps.size(), kUnbound);
+  bindings_.program = &program;
+  bindings_.is_routed = is_routed;
+  steps_ = program.steps.data();
+}
+
+void Search::Reset(const Program& program, Id root) {
+  Load(program, /*is_routed=*/false);
   goals_.clear();
   choices_.clear();
   bindings_.root = root;
-  if (bindings_.program == &program) return;
-  bindings_.program = &program;
-  steps_ = program.steps.data();
-  if (bindings_.values.size() < program.steps.size()) {
-    bindings_.values.resize(program.steps.size(), kUnbound);
-  }
 }
 
 // NOLINTBEGIN(misc-no-recursion): only into probes and bodies, as deep as the pattern nests them.
-bool Search::First(const Program& program, Id root, bool explain) {
+bool Search::FirstByGoals(const Program& program, Id root, bool explain) {
   Reset(program, root);
   explain_ = explain;
   if (explain) failure_ = {};
@@ -71,10 +76,8 @@ inline Search::GoalId Search::MatchOp(const Step& step, const Goal& goal) {
   if (step.index >= 0) return MatchVariadicOp(step, goal, swapped);
 
   const auto count = static_cast<uint32_t>(step.children.size());
-  for (uint32_t i = count; i < node.num_operands; ++i) {
-    if (storage_.Operand(goal.value, i) != 0)
-      return Fail(Fault::kOperandCount, goal.step, goal.value);
-  }
+  if (!storage_.AreAbsentFrom(goal.value, count))
+    return Fail(Fault::kOperandCount, goal.step, goal.value);
   const StepId* children = step.children.data();
   GoalId next = goal.next;
   for (uint32_t i = count; i-- > 0;) {
@@ -240,19 +243,22 @@ bool Search::Probe(StepId step, Id value) {
 }
 // NOLINTEND(misc-no-recursion)
 
-Escape Search::FindEscapeAmongManyUses() {
+Escape Search::FindEscapeInFull() {
   covered_.clear();
-  bindings_.ForEachCovered([&](Id node) { covered_.push_back(node); });
-  std::ranges::sort(covered_);
   Escape escape;
-  for (const Bindings::Entry& entry : bindings_.trail) {
-    const auto is_inside = [&](UseId use) {
-      escape = {entry.value, use};
-      return std::ranges::binary_search(covered_, storage_.use(use).user);
-    };
-    if (IsPrivate(entry) && !storage_.AllUses(entry.value, is_inside)) return escape;
-  }
-  return {};
+  bindings_.ForEach([&](StepId step, Id node) {
+    if (escape.node != 0 || !steps_[step].is_private || node == bindings_.root) return;
+    if (storage_.HasOneUse(node) && !storage_[node].has(Record::kManyResults)) return;
+    if (covered_.empty()) {
+      bindings_.ForEachCovered([&](Id covered) { covered_.push_back(covered); });
+      std::ranges::sort(covered_);
+    }
+    storage_.AllUses(node, [&](UseId use) {
+      if (!std::ranges::binary_search(covered_, storage_.use(use).user)) escape = {node, use};
+      return escape.node == 0;
+    });
+  });
+  return escape;
 }
 
 Match Search::Keep(std::shared_ptr<const Program> program) const {

@@ -2,6 +2,7 @@
 //
 // It works like a Prolog machine: a linked list of goals still to prove, a stack of choices to
 // resume, and a trail of bindings to undo. It does not recurse, and once warm it does not allocate.
+// A program with a route (route.h) needs none of the three, and follows that instead.
 
 #ifndef GRAFT_LIB_PATTERN_SEARCH_H_
 #define GRAFT_LIB_PATTERN_SEARCH_H_
@@ -33,15 +34,29 @@ struct Bindings {
   Id root = 0;
   std::vector<Id> values;  // By step.
   Stack<Entry> trail;
+  // Whether the values come from the route, and the trail is not in use.
+  bool is_routed = false;
   // Set for a match that outlasts its search.
   std::shared_ptr<const Program> program_owner;
 
+  // Calls `visit(StepId, Id value)` for each binding in the order made. An element of a list binds
+  // its steps once more for each operand.
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    for (const Entry& entry : trail) {
+      if (entry.value != kUnbound) visit(entry.step, entry.value);
+    }
+    if (!is_routed) return;
+    for (const Hop& hop : program->route.hops) {
+      if (hop.extra != Hop::Extra::kCompare) visit(hop.to, values[hop.to]);
+    }
+  }
   // Calls `visit(Id node)` for each covered node, perhaps more than once.
   template <typename Visit>
   void ForEachCovered(Visit visit) const {
-    for (const Entry& entry : trail) {
-      if (program->steps[entry.step].covers && entry.value != kUnbound) visit(entry.value);
-    }
+    ForEach([&](StepId step, Id value) {
+      if (program->steps[step].covers) visit(value);
+    });
   }
 };
 
@@ -83,9 +98,17 @@ class Search {
   ~Search();
 
   // Finds the first binding. With `explain`, the failure that came furthest is kept.
-  bool First(const Program& program, Id root, bool explain = false);
+  bool First(const Program& program, Id root, bool explain = false) {
+    if (explain || program.route.hops.empty()) return FirstByGoals(program, root, explain);
+    if (bindings_.program != &program || !bindings_.is_routed) Load(program, /*is_routed=*/true);
+    bindings_.values[program.root] = bindings_.root = root;
+    swaps_left_ = swaps_made_ = 0;
+    return Follow(program.route.hops.data());
+  }
   // Finds the next one. The graph must not have changed.
-  bool Next() { return Resume(); }
+  bool Next() {
+    return bindings_.is_routed ? swaps_left_ != 0 && Follow(TakeNextSwap()) : Resume();
+  }
 
   const Bindings& bindings() const { return bindings_; }
   static const Bindings& BindingsOf(const Match& match) { return *match.bindings_; }
@@ -98,12 +121,14 @@ class Search {
 
   // A node of 0 if nothing escapes.
   Escape FindEscape() {
-    for (const Bindings::Entry& entry : bindings_.trail) {
-      if (!IsPrivate(entry)) continue;
-      // A lone use is the one through which the search came.
-      if (storage_.HasOneUse(entry.value) && !storage_[entry.value].has(Record::kManyResults))
-        continue;
-      return FindEscapeAmongManyUses();
+    // A lone use is the one through which the search came.
+    const auto is_plainly_inside = [&](StepId step) {
+      const Id node = bindings_.values[step];
+      return storage_.HasOneUse(node) && !storage_[node].has(Record::kManyResults);
+    };
+    if (!bindings_.is_routed) return FindEscapeInFull();
+    for (const StepId step : bindings_.program->route.private_steps) {
+      if (!is_plainly_inside(step)) return FindEscapeInFull();
     }
     return {};
   }
@@ -126,11 +151,15 @@ class Search {
     uint32_t goals_size;
   };
 
-  bool IsPrivate(const Bindings::Entry& entry) const {
-    return steps_[entry.step].is_private && entry.value != bindings_.root &&
-           entry.value != kUnbound;
-  }
+  void Load(const Program& program, bool is_routed);
 
+  // Following a route.
+  bool Follow(const Hop* hop);
+  bool PassesExtra(const Hop& hop, Id value);
+  const Hop* TakeNextSwap();
+
+  // Proving goals.
+  bool FirstByGoals(const Program& program, Id root, bool explain);
   void Reset(const Program& program, Id root);
   void Unwind(uint32_t trail_size);
   bool Prove(Goal goal);
@@ -167,7 +196,7 @@ class Search {
 
   // Whether `step` could match `value` now. Binds nothing.
   bool Probe(StepId step, Id value);
-  Escape FindEscapeAmongManyUses();
+  Escape FindEscapeInFull();
 
   const Storage& storage_;
   const Step* steps_ = nullptr;
@@ -175,6 +204,9 @@ class Search {
   Match match_;
   Stack<Goal> goals_;
   Stack<Choice> choices_;
+  // By their bits in the route: the nodes still to be tried swapped, and those that are now.
+  uint32_t swaps_left_ = 0;
+  uint32_t swaps_made_ = 0;
   bool explain_ = false;
   Failure failure_;
   std::vector<Id> covered_;

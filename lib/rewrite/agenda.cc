@@ -41,21 +41,21 @@ bool Agenda::ListTouched(int depth) {
     if (node != 0 && !storage_[node].has(Record::kPending)) List(node);
   };
   for (const Entry& entry : touched_) {
-    if (IsAlive(entry)) list_once(entry.first);
+    if (IsAlive(entry)) list_once(entry.id);
   }
   touched_.clear();
   size_t begin = 0;
   for (int level = 0; level < depth; ++level) {
     for (const size_t end = entries_.size(); begin < end; ++begin) {
       int followed = 0;
-      storage_.AllUses(entries_[begin].first, [&](UseId use) {
+      storage_.AllUses(entries_[begin].id, [&](UseId use) {
         list_once(storage_.use(use).user);
         return ++followed < kMostUsersFollowed;
       });
     }
   }
   std::ranges::sort(entries_, {}, [&](const Entry& entry) {
-    return std::pair(storage_[entry.first].order, entry.first);
+    return std::pair(storage_[entry.id].order, entry.id);
   });
   if (order_ == Order::kConsumersFirst) std::ranges::reverse(entries_);
   return !entries_.empty();
@@ -63,7 +63,7 @@ bool Agenda::ListTouched(int depth) {
 
 void Agenda::Touch(const Committer& commit, Id root) {
   const auto touch = [&](Id node) {
-    if (storage_[node].op != kNoOp) touched_.emplace_back(node, storage_[node].generation);
+    if (storage_[node].op != kNoOp) touched_.push({node, storage_[node].generation});
   };
   touch(root);
   for (const Id node : commit.edited()) touch(node);
@@ -76,11 +76,11 @@ void Agenda::Touch(const Committer& commit, Id root) {
 
 Id Agenda::SuccessorOf(Entry entry) const {
   while (!successors_.empty() && !IsAlive(entry)) {
-    const auto found = successors_.find(entry);
+    const auto found = successors_.find(entry.key());
     if (found == successors_.end()) break;
     entry = found->second;
   }
-  return IsAlive(entry) ? entry.first : 0;
+  return IsAlive(entry) ? entry.id : 0;
 }
 
 // A node takes the place of its original. One that was built afresh has none, and takes that of an
@@ -93,7 +93,7 @@ void Agenda::PassPlacesOn(const Committer& commit) {
   const auto take = [&](Committer::Erased& vacancy, Id heir) {
     vacancy.was_pending = false;
     storage_[heir].set(Record::kPending);
-    successors_[{vacancy.id, vacancy.generation}] = {heir, storage_[heir].generation};
+    successors_[Entry{vacancy.id, vacancy.generation}.key()] = {heir, storage_[heir].generation};
   };
   const auto is_unplaced = [&](Id node) {
     return storage_[node].op != kNoOp && !storage_[node].has(Record::kPending);
@@ -110,7 +110,7 @@ void Agenda::PassPlacesOn(const Committer& commit) {
 
   // Erased nodes were listed consumers first, and new ones producers first.
   const auto is_taken = [&](const Committer::Erased& node) {
-    return !node.was_pending || successors_.contains(Entry(node.id, node.generation));
+    return !node.was_pending || successors_.contains(Entry{node.id, node.generation}.key());
   };
   vacancies_.assign(commit.erased().begin(), commit.erased().end());
   std::erase_if(vacancies_, is_taken);

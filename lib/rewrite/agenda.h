@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -32,7 +31,7 @@ class Agenda {
   Id Next() {
     while (next_ < entries_.size()) {
       const Entry entry = entries_[next_++];
-      const Id node = IsAlive(entry) ? entry.first : SuccessorOf(entry);
+      const Id node = IsAlive(entry) ? entry.id : SuccessorOf(entry);
       if (node == 0) continue;
       storage_[node].clear(Record::kPending);
       return node;
@@ -50,24 +49,29 @@ class Agenda {
   void Touch(const Committer& commit, Id root);
 
  private:
-  using Entry = std::pair<Id, uint32_t>;  // An id and its generation.
+  struct Entry {
+    Id id;
+    uint32_t generation;
+    uint64_t key() const { return (uint64_t{generation} << 32U) | id; }
+  };
 
-  bool IsAlive(Entry entry) const { return storage_[entry.first].generation == entry.second; }
+  bool IsAlive(Entry entry) const { return storage_[entry.id].generation == entry.generation; }
   void Begin();
-  void List(Id node) {
-    storage_[node].set(Record::kPending);
-    entries_.emplace_back(node, storage_[node].generation);
+  [[gnu::always_inline]] void List(Id node) {
+    Record& record = storage_[node];
+    record.set(Record::kPending);
+    entries_.push({node, record.generation});
   }
   Id SuccessorOf(Entry entry) const;
   void PassPlacesOn(const Committer& commit);
 
   Storage& storage_;
   Order order_;
-  std::vector<Entry> entries_;
+  Stack<Entry> entries_;
   size_t next_ = 0;
-  absl::flat_hash_map<Entry, Entry> successors_;
+  absl::flat_hash_map<uint64_t, Entry> successors_;
   std::vector<Committer::Erased> vacancies_;
-  std::vector<Entry> touched_;
+  Stack<Entry> touched_;
 };
 
 }  // namespace graft::internal

@@ -104,22 +104,12 @@ class Twins {
   absl::InlinedVector<std::pair<Id, Id>, 16> pending_;
 };
 
-[[gnu::noinline]] bool CompareInFull(Draft& draft) {
+}  // namespace
+
+bool DiffersInFull(Draft& draft) {
   Twins twins(draft);
   const auto changes = [&](const Action& action) { return twins.ChangesSomething(action); };
   return std::ranges::any_of(draft.actions, changes) || twins.AddsAnEffect();
-}
-
-}  // namespace
-
-bool ChangesAnything(Draft& draft) {
-  // Most edits show at a glance that they do.
-  if (!draft.actions.empty() && draft.actions[0].kind == Action::Kind::kReplace) {
-    const Action& first = draft.actions[0];
-    if (!draft.IsStaged(first.value)) return true;
-    if (draft.storage[first.target].op != draft.storage[first.value].op) return true;
-  }
-  return CompareInFull(draft);
 }
 
 }  // namespace graft::internal

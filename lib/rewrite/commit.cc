@@ -11,7 +11,7 @@ namespace internal {
 
 using Kind = Action::Kind;
 
-inline void Committer::MarkNeeded() {
+void Committer::MarkNeeded() {
   if (draft_.nodes.empty()) return;
   const auto need = [&](Id value) {
     Record& node = storage_[storage_.NodeOf(value)];
@@ -79,7 +79,9 @@ inline void Committer::Redirect() {
       for (UseId at = storage_[action.target].first_use; at != 0; at = storage_.use(at).next) {
         planned_.push({at, action.value, 0});
       }
-    } else if (action.kind <= Kind::kErase) {
+    }
+    if (action.kind == Kind::kReplace ? action.index == Action::kAndRetire
+                                      : action.kind <= Kind::kErase) {
       storage_[action.target].set(Record::kRetired);
       maybe_dead_.push(action.target);
     }
@@ -119,11 +121,9 @@ inline void Committer::LinkNewNodes(Id root) {
 inline void Committer::EraseDead() {
   while (!maybe_dead_.empty()) {
     const Id node = maybe_dead_.pop();
-    Record& record = storage_[node];
-    if (!storage_.IsUnused(node) || record.has(Record::kDying) || record.op == kInputOp) continue;
-    if (!record.has(Record::kRetired) && storage_.HasEffects(node)) continue;
-    record.set(Record::kDying);
-    erased_.push({node, record.generation, record.op, record.has(Record::kPending)});
+    if (!IsDead(node)) continue;
+    Kill(node);
+    const Record& record = storage_[node];
     for (UseId use = record.operands; use < record.operands + record.num_operands; ++use) {
       UseRecord& edge = storage_.use(use);
       if (edge.value == 0) continue;
@@ -146,29 +146,35 @@ void Committer::Inherit(Id heir, Id old) {
   }
 }
 
-// Gives new nodes their spans, names and host ids.
-inline void Committer::Settle(Id root) {
+// Gives new nodes their spans, names and host ids, and frees those that nothing needs.
+void Committer::SettleNewNodes(Id root) {
+  Storage& storage = storage_;
   SpanIds erased_span;
+  bool has_details = false;
   for (const Erased& node : erased_) {
-    if (node.op >= kFirstOperator) erased_span.Merge(storage_[node.id].span);
+    const Record& record = storage[node.id];
+    if (record.is_operator()) erased_span.Merge(record.span);
+    has_details = has_details || record.details != 0;
   }
-  if (erased_span.last == 0) erased_span = storage_[root].span;
+  if (erased_span.last == 0) erased_span = storage[root].span;
 
-  for (const Action& action : draft_.actions) {
-    if (action.kind == Kind::kReplace && draft_.IsStaged(action.value)) {
-      Inherit(action.value, action.target);
+  if (has_details) {
+    for (const Action& action : draft_.actions) {
+      if (action.kind == Kind::kReplace && draft_.IsStaged(action.value))
+        Inherit(action.value, action.target);
     }
+    for (const Draft::NewNode& node : created_) Inherit(node.id, node.original);
   }
-  const auto is_operator = [&](const Draft::NewNode& node) {
-    return storage_[node.id].is_operator();
-  };
-  const bool is_fusion = std::ranges::count_if(created_, is_operator) == 1;
-  for (const Draft::NewNode& node : created_) {
-    Record& record = storage_[node.id];
+
+  int operators = 0;
+  for (const Draft::NewNode& node : created_) operators += storage[node.id].is_operator() ? 1 : 0;
+  for (const Draft::NewNode& node : draft_.nodes) {
+    Record& record = storage[node.id];
     // Among several new operators, a clone stands for its original alone.
-    const bool keeps_own = !record.is_operator() || (node.is_clone && !is_fusion);
+    const bool keeps_own = !record.is_operator() || (node.is_clone && operators > 1);
     if (!keeps_own || record.span.last == 0) record.span.Merge(erased_span);
-    Inherit(node.id, node.original);
+    if (!record.has(Record::kNeeded)) storage.Free(node.id);
+    record.clear(Record::kStaged | Record::kNeeded);
   }
 }
 
@@ -204,18 +210,10 @@ absl::Status Committer::Apply(Id root) {
   }
 
   in_progress_ = false;
-  if (!created_.empty()) Settle(root);
   if (!is_plain) SettleInPlace();
   for (const Action& action : draft_.actions) storage_[action.target].clear(Record::kRetired);
-  for (const Draft::NewNode& node : draft_.nodes) {
-    if (!storage_[node.id].has(Record::kNeeded)) storage_.Free(node.id);
-    storage_[node.id].clear(Record::kStaged | Record::kNeeded);
-  }
-  for (const Erased& node : erased_) {
-    if (node.op >= kFirstOperator) storage_.RemoveOperator(node.id);
-    if (node.op == kConstantOp) storage_.RemoveConstant(node.id);
-    storage_.Free(node.id);
-  }
+  SettleNewNodes(root);
+  FreeErased();
   draft_.Clear();
   return status;
 }

@@ -46,6 +46,11 @@ class Committer {
   // `root` may be 0. The draft is empty afterwards, whatever the outcome.
   absl::Status Apply(Id root);
 
+  // Whether the draft is of the common kind that cannot fail, and a quicker way to apply that. It
+  // leaves `rewired` and `edited` out of date.
+  bool IsDirect(Id root) const;
+  void ApplyDirectly(Id root);
+
   // What the last successful commit did.
   const Stack<Draft::NewNode>& created() const { return created_; }
   const Stack<Erased>& erased() const { return erased_; }
@@ -60,14 +65,39 @@ class Committer {
     TypeId type;
   };
 
-  // In commit.cc: what every commit does.
+  [[gnu::always_inline]] bool IsDead(Id node) const {
+    const Record& record = storage_[node];
+    return storage_.IsUnused(node) && !record.has(Record::kDying) && record.op != kInputOp &&
+           (record.has(Record::kRetired) || !storage_.HasEffects(node));
+  }
+  [[gnu::always_inline]] void Kill(Id node) {
+    Record& record = storage_[node];
+    record.set(Record::kDying);
+    erased_.push({node, record.generation, record.op, record.has(Record::kPending)});
+  }
+  [[gnu::always_inline]] void FreeErased() {
+    Storage& storage = storage_;
+    for (const Erased& node : erased_) {
+      if (node.op >= kFirstOperator) {
+        storage.RemoveOperator(node.id);
+      } else if (node.op == kConstantOp) {
+        storage.RemoveConstant(node.id);
+      }
+      storage.Free(node.id);
+    }
+  }
+
+  // In commit_direct.cc.
+  void LinkBefore(Id root);
+
+  // In commit.cc.
   void MarkNeeded();
   void Point(UseId use, Id value);
   void Redirect();
   void LinkNewNodes(Id root);
   void EraseDead();
   void Inherit(Id heir, Id old);
-  void Settle(Id root);
+  void SettleNewNodes(Id root);
   void Undo();
 
   // In commit_in_place.cc: the actions beyond replacing.

@@ -109,12 +109,10 @@ absl::Status Committer::CheckInPlace() {
     if (action.kind != Kind::kErase && action.kind != Kind::kRemoveInput) continue;
     GRAFT_RETURN_IF_ERROR(CheckUnused(action.target));
     if (action.kind == Kind::kErase) continue;
-    Record& input = storage_[action.target];
-    if (input.has(Record::kDying)) {
+    if (storage_[action.target].has(Record::kDying)) {
       return Invalid("the input ", LabelOf(storage_, action.target), " is removed twice");
     }
-    input.set(Record::kDying);
-    erased_.push({action.target, input.generation, kInputOp, input.has(Record::kPending)});
+    Kill(action.target);
   }
   for (const Saved& saved : saved_) GRAFT_RETURN_IF_ERROR(CheckRetyped(saved));
   for (const Id node : edited_) {

@@ -6,8 +6,10 @@
 #ifndef GRAFT_LIB_REWRITE_DRAFT_H_
 #define GRAFT_LIB_REWRITE_DRAFT_H_
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -21,7 +23,7 @@ namespace graft::internal {
 
 struct Action {
   enum class Kind : uint8_t {
-    kReplace,  // `target` by `value`.
+    kReplace,  // `target` by `value`, and retires its node if `index` says so.
     kRetire,   // Erases `target` if nothing uses it.
     kErase,
     kSetOperand,      // `index` of `target` to `value`.
@@ -35,6 +37,8 @@ struct Action {
     kSetOutput,       // `index` to `value`.
     kRemoveOutput,    // `index`.
   };
+
+  static constexpr uint32_t kAndRetire = 1;
 
   Kind kind = Kind::kReplace;
   Id target = 0;
@@ -69,6 +73,13 @@ struct Draft {
     nodes.push({.id = node});
   }
 
+  // Callbacks name the same few operators again and again, with the same literals.
+  OpId FindOp(std::string_view name) {
+    OpId& recent = recent_ops_[reinterpret_cast<uintptr_t>(name.data()) % recent_ops_.size()];
+    if (storage.op(recent).name != name) recent = storage.InternOp(name);
+    return recent;
+  }
+
   // Frees what was staged.
   void Discard();
   // Forgets it, because it has been committed.
@@ -92,6 +103,8 @@ struct Draft {
 
  private:
   void ClearRest();
+
+  std::array<OpId, 32> recent_ops_ = {};
 };
 
 }  // namespace graft::internal

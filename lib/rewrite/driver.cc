@@ -126,7 +126,7 @@ class Driver {
     return step;
   }
 
-  Step Try(uint32_t program, Id root) {
+  [[gnu::always_inline]] Step Try(uint32_t program, Id root) {
     const uint32_t rule = set_.rule_of_program[program];
     const Attempt attempt = {set_.rules[rule], report_.rules[rule], root, explained_ == program};
     ++attempt.counts.attempts;
@@ -135,8 +135,10 @@ class Driver {
         NoteMiss(ExplainFailure(search_));
       return Step::kNextRule;
     }
-    Step step = Offer(attempt);
-    while (step == Step::kNextBinding && search_.Next()) step = Offer(attempt);
+    Step step = Step::kNextBinding;
+    do {
+      step = Offer(attempt);
+    } while (step == Step::kNextBinding && search_.Next());
     if (attempt.explains) [[unlikely]] {
       if (step == Step::kNextBinding) NoteMiss(std::move(refusal_));
       refusal_.reset();
@@ -144,7 +146,7 @@ class Driver {
     return step == Step::kNextBinding ? Step::kNextRule : step;
   }
 
-  Step Offer(const Attempt& attempt) {
+  [[gnu::always_inline]] Step Offer(const Attempt& attempt) {
     if (options_.reuse == Reuse::kDisjoint && IsBlockedByClaim(attempt)) return Step::kNextBinding;
     if (const Escape escape = options_.allow_outside_users ? Escape() : search_.FindEscape();
         escape.node != 0) {
@@ -165,14 +167,14 @@ class Driver {
     if (!ChangesAnything(draft_)) {
       draft_.Discard();
       ++attempt.counts.accepted;
-      if (options_.reuse == Reuse::kDisjoint) ClaimCovered(ClaimLabel(attempt.root));
+      if (options_.reuse == Reuse::kDisjoint) ClaimCovered(attempt.root);
       return Step::kNextRule;
     }
     return options_.observers.empty() ? Apply(attempt, exactness)
                                       : ApplyObserved(attempt, exactness);
   }
 
-  Step Apply(const Attempt& attempt, Exactness exactness) {
+  [[gnu::always_inline]] Step Apply(const Attempt& attempt, Exactness exactness) {
     if (options_.max_rewrites && report_.commits >= *options_.max_rewrites) [[unlikely]] {
       draft_.Discard();
       report_.reached_max_rewrites = stopped_ = true;
@@ -182,8 +184,10 @@ class Driver {
       if (const absl::Status loop = WatchLoop(attempt); !loop.ok()) return Stop(loop);
     }
     // A failed commit ends the run, so claiming first does no harm.
-    if (options_.reuse == Reuse::kDisjoint) ClaimCovered(ClaimLabel(attempt.root));
-    if (absl::Status status = committer_.Apply(attempt.root); !status.ok()) [[unlikely]] {
+    if (options_.reuse == Reuse::kDisjoint) ClaimCovered(attempt.root);
+    if (!keeps_worklist_ && committer_.IsDirect(attempt.root)) {
+      committer_.ApplyDirectly(attempt.root);
+    } else if (absl::Status status = committer_.Apply(attempt.root); !status.ok()) {
       return Reject(attempt, std::move(status));
     }
 
@@ -220,7 +224,7 @@ class Driver {
     return step;
   }
 
-  Step Reject(const Attempt& attempt, const Outcome& outcome) {
+  [[gnu::noinline]] Step Reject(const Attempt& attempt, const Outcome& outcome) {
     if (!outcome.declined()) [[unlikely]] {
       return Stop(
           Within(outcome.status(), "rule ", attempt.rule.name(), " at ", Place(attempt.root)));
@@ -260,7 +264,7 @@ class Driver {
                                              " the graph, last at ", Place(attempt.root)));
   }
 
-  bool IsBlockedByClaim(const Attempt& attempt) {
+  [[gnu::noinline]] bool IsBlockedByClaim(const Attempt& attempt) {
     Id claimed = 0;
     search_.bindings().ForEachCovered([&](Id node) {
       if (claimed == 0 && claims_.IsClaimed(node)) claimed = node;
@@ -274,19 +278,17 @@ class Driver {
     return true;
   }
 
-  std::string ClaimLabel(Id root) const { return explained_ ? LabelOf(storage_, root) : ""; }
-
-  void ClaimCovered(std::string label) {
-    claims_.Open(std::move(label));
+  [[gnu::noinline]] void ClaimCovered(Id root) {
+    claims_.Open(explained_ ? LabelOf(storage_, root) : "");
     search_.bindings().ForEachCovered([&](Id node) { claims_.Claim(node); });
   }
 
-  void NoteRefusal(std::string reason) {
+  [[gnu::cold]] void NoteRefusal(std::string reason) {
     if (!refusal_) refusal_ = ExplainRefusal(search_, std::move(reason));
   }
 
   // A later sweep's word on a node takes the place of an earlier one's.
-  void NoteMiss(std::optional<NearMiss> miss) {
+  [[gnu::cold]] void NoteMiss(std::optional<NearMiss> miss) {
     if (!miss) return;
     const auto [at, is_new] = miss_at_.emplace(miss->root, report_.near_misses.size());
     if (is_new) report_.near_misses.emplace_back();

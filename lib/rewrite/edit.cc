@@ -30,7 +30,8 @@ uint32_t AddEntry(Draft& draft, Draft::Entry entry) {
 }
 
 // Like `Resolve`, for what must be part of the graph already.
-Id ResolveOld(Draft& draft, const internal::Handle& handle, const char* role) {
+[[gnu::always_inline]] inline Id ResolveOld(Draft& draft, const internal::Handle& handle,
+                                            const char* role) {
   const Id id = Resolve(draft, handle, role);
   if (!draft.IsStaged(id)) return id;
   Refuse(draft, role, ", ", LabelOf(draft.storage, id), ", is new in this edit");
@@ -69,7 +70,7 @@ bool CheckOutputIndex(Draft& draft, int index) {
   }
 }
 
-void NoteOriginal(Draft& draft, Id replacement, Id old) {
+[[gnu::always_inline]] inline void NoteOriginal(Draft& draft, Id replacement, Id old) {
   if (!draft.IsStaged(replacement)) return;
   const Id node = draft.storage.NodeOf(replacement);
   const Id old_node = draft.storage.NodeOf(old);
@@ -77,12 +78,19 @@ void NoteOriginal(Draft& draft, Id replacement, Id old) {
   if (Id& original = draft.NewNodeOf(node).original; original == 0) original = old_node;
 }
 
-void StageReplace(Draft& draft, Id old, const Value& replacement) {
+[[gnu::always_inline]] inline void StageReplace(Draft& draft, Id old,
+                                                const internal::Handle& replacement,
+                                                uint32_t retire = 0) {
   const Id value = Resolve(draft, replacement, "the replacement");
   if (old == 0 || value == 0 || value == old) return;
   if (draft.storage[old].type != draft.storage[value].type) ReconcileTypes(draft, old, value);
   NoteOriginal(draft, value, old);
-  draft.actions.push({Kind::kReplace, old, value});
+  draft.actions.push({Kind::kReplace, old, value, retire});
+}
+
+bool HasOneResult(const Draft& draft, Node node) {
+  const Id id = draft.storage.IdOf(node);
+  return !draft.storage[id].has(internal::Record::kNoResults | internal::Record::kManyResults);
 }
 
 Value StageInput(Draft& draft, const Type& type) {
@@ -111,17 +119,24 @@ Outcome Edit::Replace(Value old, Value replacement) {
 }
 
 Outcome Edit::Replace(Node old, Value replacement) {
-  return Replace(old, std::span<const Value>(&replacement, 1));
+  if (!replacement || !HasOneResult(draft_, old))
+    return Replace(old, std::span<const Value>(&replacement, 1));
+  StageReplace(draft_, ResolveOld(draft_, old, "the node to replace"), replacement,
+               Action::kAndRetire);
+  return Accept();
 }
 
 Outcome Edit::Replace(Node old, Node replacement) {
+  if (HasOneResult(draft_, old) && HasOneResult(draft_, replacement)) {
+    StageReplace(draft_, ResolveOld(draft_, old, "the node to replace"), replacement,
+                 Action::kAndRetire);
+    return Accept();
+  }
   const Id id = Resolve(draft_, replacement, "the replacement");
   if (id == 0 || replacement == old) return Accept();
-  const Id old_id = draft_.storage.IdOf(old);
-  if (draft_.storage.NumResults(old_id) == 1 && draft_.storage.NumResults(id) > 0) {
-    return Replace(old, draft_.storage.Make<Value>(id));
-  }
-  NoteOriginal(draft_, id, old_id);
+  if (old.num_results() == 1 && replacement.num_results() > 1)
+    return Replace(old, replacement.result());
+  NoteOriginal(draft_, id, draft_.storage.IdOf(old));
   return Replace(old, replacement.results());
 }
 

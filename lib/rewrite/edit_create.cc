@@ -27,14 +27,21 @@ Id StageOperator(Draft& draft, OpId op, ValueSpan operands, const Attrs& attrs) 
   draft.Stage(node);
   if (!attrs.empty()) storage[node].payload = storage.InternAttrs(op, attrs);
   internal::UseId use = storage[node].operands;
+  const OpDef& def = storage.op(op);
+  bool is_complete =
+      std::ssize(operands) >= def.min_operands && std::ssize(operands) <= def.max_operands;
   for (const Value& operand : operands) {
-    storage.use(use++).value = operand ? Resolve(draft, operand, "an operand") : 0;
+    const Id value = storage.IdOf(operand);
+    storage.use(use++).value = value;
+    if (value != 0) continue;
+    is_complete = false;
+    if (operand) RefuseHandle(draft, operand, "an operand");
   }
-  return draft.status.ok() && Check(draft, CheckArity(storage, node)) ? node : 0;
+  return draft.status.ok() && (is_complete || Check(draft, CheckArity(storage, node))) ? node : 0;
 }
 
 Id StageOperator(Draft& draft, std::string_view name, ValueSpan operands, const Attrs& attrs) {
-  const OpId op = draft.storage.InternOp(name);
+  const OpId op = draft.FindOp(name);
   if (op >= internal::kFirstOperator) return StageOperator(draft, op, operands, attrs);
   Refuse(draft, "an operator cannot be named \"", name, "\"");
   return 0;

@@ -27,10 +27,10 @@ class Cut {
       : storage_(match.root().graph().storage()), nodes_(match.covered()) {
     for (const Node node : nodes_) inside_.insert(node.id());
     const internal::Bindings& bindings = internal::Search::BindingsOf(match);
-    for (const internal::Bindings::Entry& entry : bindings.trail) {
-      const bool is_constant = bindings.program->steps[entry.step].op == internal::kConstantOp;
-      if (embed_constants && is_constant) embedded_.insert(entry.value);
-    }
+    bindings.ForEach([&](internal::StepId step, Id value) {
+      const bool is_constant = bindings.program->steps[step].op == internal::kConstantOp;
+      if (embed_constants && is_constant) embedded_.insert(value);
+    });
     absl::flat_hash_set<Id> seen;
     for (const Node node : nodes_) {
       for (const Value operand : node.operands()) {

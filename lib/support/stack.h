@@ -27,19 +27,17 @@ class Stack {
 
   [[gnu::always_inline]] void push(T item) {
     if (size_ == capacity_) [[unlikely]]
-      Grow();
+      reserve((2 * capacity_) + 16);
     items_[size_++] = item;
   }
   T pop() { return items_[--size_]; }
   void truncate(size_t size) { size_ = size; }
   void clear() { size_ = 0; }
-
- private:
-  [[gnu::noinline]] void Grow() {
-    items_.resize((2 * capacity_) + 16);
-    capacity_ = items_.size();
+  [[gnu::noinline]] void reserve(size_t capacity) {
+    if (capacity > capacity_) items_.resize(capacity_ = capacity);
   }
 
+ private:
   std::vector<T> items_;
   // Wider than the ids in records, so that storing one cannot alias these.
   size_t size_ = 0;
