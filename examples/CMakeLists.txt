@@ -28,3 +28,26 @@ if(TARGET graft::relay)
   example(relay_callback LIBRARIES graft::relay graft::eval
           ARGS ${CMAKE_CURRENT_SOURCE_DIR}/chain.relay PRINTS "doubled 4 biases")
 endif()
+
+example(own_dialect LIBRARIES graft::core PRINTS "line 3: log 0\nline 4: fma 0 1 1\n$")
+
+if(TARGET graft::relay)
+  example(match_reuse LIBRARIES graft::relay ARGS 5 PRINTS
+          "^overlapping: 1 2 3 4\nrelay: 2 4\nskipped at %conv4: %conv4 was claimed by the match at %conv5")
+endif()
+
+if(TARGET graft::tflite)
+  set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sample.graft)
+  example(first_rule LIBRARIES graft::tflite PRINTS "tfl.add.%a, %b. .fused.*RELU.*rewrites: 1")
+  example(partition LIBRARIES graft::tflite ARGS ${sample} PRINTS "composites: 1,")
+
+  find_package(benchmark QUIET)
+  if(benchmark_FOUND)
+    add_test(NAME example.sample_model
+             COMMAND graft::graft-opt --input ${sample} --run DeadCodeElimination --output sample.tflite)
+    example(own_benchmark LIBRARIES graft::tflite benchmark::benchmark
+            ARGS sample.tflite --benchmark_min_time=0.001 PRINTS "per_operator=")
+    set_tests_properties(example.sample_model PROPERTIES FIXTURES_SETUP sample_model)
+    set_tests_properties(example.own_benchmark PROPERTIES FIXTURES_REQUIRED sample_model)
+  endif()
+endif()

@@ -15,6 +15,7 @@ graft_test(core_test
   LIBRARIES graft::core)
 
 if(NOT GRAFT_CORE_ONLY)
+  add_subdirectory(docs)
   add_subdirectory(eval)
   add_subdirectory(relay)
 endif()

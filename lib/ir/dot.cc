@@ -87,7 +87,8 @@ class DotWriter {
   void AddEdge(Value from, const std::string& to) {
     if (!from) return;
     Append(out_, "  ", prefix_, from.node().id(), " -> ", prefix_, to,
-           from.is_constant() ? " [color=gray60]" : Cat(" [label=\" ", Brief(from.type()), "\"]"),
+           from.is_constant() ? " [color=gray60]"
+                              : Cat(" [weight=8, label=\" ", Brief(from.type()), "\"]"),
            ";\n");
   }
 

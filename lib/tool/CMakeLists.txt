@@ -32,6 +32,7 @@ set_source_files_properties(flags.cc PROPERTIES
 
 foreach(name graft-opt tflite-optimizer)
   graft_program(${name} SOURCES main.cc LIBRARIES graft::tool)
+  add_executable(graft::${name} ALIAS ${name})
 endforeach()
 
 # Stand-ins for the parts that the tree does not have yet.
