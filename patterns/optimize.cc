@@ -28,6 +28,13 @@ std::vector<std::string> OptimizePasses() {
       "FoldIntoWeights",
       "SimplifyArithmetic",
       "FuseActivations",
+      // Relay.
+      "RemoveDropout",
+      "DynamicToStatic",
+      "SimplifyExpr",
+      "SimplifyQnn",
+      "FoldExplicitPadding",
+      "FoldScaleAxis",
   };
 }
 
