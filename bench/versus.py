@@ -9,6 +9,7 @@ import os
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,7 +86,7 @@ def output_of(program: Path, *flags: str) -> str:
 
 
 def measure(program: Path, name: str) -> Counters:
-    flags = f"--benchmark_filter=^{name}(/|$)", "--benchmark_min_time=0.1"
+    flags = f"--benchmark_filter=^{name}(/|$)", "--benchmark_min_time=0.05"
     (result,) = json.loads(output_of(program, *flags, "--benchmark_format=json"))["benchmarks"]
     if result.get("error_occurred"):
         sys.exit(f"{name}: {result['error_message']}")
@@ -135,28 +136,28 @@ def main() -> int:
     listed = output_of(programs["graft"], "--benchmark_list_tests").split()
     hard = sorted({name.split("/")[1] for name in listed if name.startswith("Hard/")})
     wanted = [ratio for ratio in ratios(hard) if arguments.only in ratio.name]
-    runs: dict[Case, list[Counters]] = {c: [] for r in wanted for c in (r.over, r.under)}
+    runs: dict[Case, list[float]] = defaultdict(list)
+    quotients: dict[Ratio, list[float]] = defaultdict(list)
     for number in range(arguments.rounds):
         print(f"round {number + 1} of {arguments.rounds}", file=sys.stderr)
-        for case, results in runs.items():
-            results.append(measure(programs[case.side], case.name))
-            check_same_work(case, results[-1])
+        # The machine's speed drifts, so the two sides of a ratio run back to back.
+        for ratio in wanted:
+            for case in (ratio.over, ratio.under):
+                counters = measure(programs[case.side], case.name)
+                check_same_work(case, counters)
+                runs[case].append(counters[ratio.counter])
+            quotients[ratio].append(runs[ratio.over][-1] / runs[ratio.under][-1])
 
-    medians = {}
-    for case, results in runs.items():
-        is_time = TIME in results[0]
-        medians[case] = statistics.median(
-            r[TIME if is_time else "bytes_per_operator"] for r in results
-        )
-        figure = f"{medians[case] * 1e9:8.1f} ns" if is_time else f"{medians[case]:8.1f} bytes"
+    medians = {case: statistics.median(figures) for case, figures in runs.items()}
+    for case, median in medians.items():
+        figure = f"{median:8.1f} bytes" if "Heap" in case.name else f"{median * 1e9:8.1f} ns"
         print(f"{case.side:5} {case.name:30} {figure} per operator")
     if arguments.plot:
         plot(medians, arguments.plot)
 
     all_ok = True
     for ratio in wanted:
-        pairs = zip(runs[ratio.over], runs[ratio.under], strict=True)
-        measured = statistics.median(a[ratio.counter] / b[ratio.counter] for a, b in pairs)
+        measured = statistics.median(quotients[ratio])
         ok = measured <= ratio.target if ratio.at_most else measured >= ratio.target
         all_ok &= ok
         print(

@@ -149,6 +149,17 @@ DecisionTree::DecisionTree(std::span<const Program> programs) : states_(1) {
     }
   }
   Prune();
+  MakeEntrances();
+}
+
+void DecisionTree::MakeEntrances() {
+  last_entrance_ = roots_.first_op + roots_.next.size();
+  for (size_t op = 0; op <= last_entrance_; ++op) {
+    const uint32_t index = roots_.Follow(static_cast<OpId>(op));
+    const State& state = states_[index];
+    const bool is_final = state.switches.empty() && (index == 0 || states_[0].programs.empty());
+    entrances_.push_back({state.programs, is_final ? nullptr : &state});
+  }
 }
 
 // Where one program is left, further tests would only repeat what its search does.
@@ -183,9 +194,19 @@ void DecisionTree::Collect(const State& state, const Storage& storage, Id root,
 
 std::span<const uint32_t> DecisionTree::Descend(const State& state, const Storage& storage, Id root,
                                                 Stack<uint32_t>& scratch) const {
+  // Until the way forks there is nothing to gather.
+  const State* at = &state;
+  const std::vector<uint32_t>& with_any_root = states_[0].programs;
+  while (at->programs.empty() && at->switches.size() == 1) {
+    const uint32_t next = at->switches[0].Follow(OpAt(storage, root, at->switches[0].path));
+    if (next == 0) return with_any_root;
+    at = &states_[next];
+  }
+  if (at->switches.empty() && with_any_root.empty()) return at->programs;
+
   scratch.clear();
-  for (const uint32_t program : states_[0].programs) scratch.push(program);
-  Collect(state, storage, root, scratch);
+  for (const uint32_t program : with_any_root) scratch.push(program);
+  Collect(*at, storage, root, scratch);
   if (scratch.size() < 2) return {scratch.begin(), scratch.end()};
   std::ranges::sort(scratch);
   return {scratch.begin(), std::unique(scratch.begin(), scratch.end())};

@@ -8,6 +8,7 @@
 #ifndef GRAFT_LIB_PATTERN_DECISION_TREE_H_
 #define GRAFT_LIB_PATTERN_DECISION_TREE_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -24,18 +25,18 @@ class DecisionTree {
   using Path = uint64_t;
 
   explicit DecisionTree(std::span<const Program> programs);
+  // Moving keeps the addresses that entrances hold; copying would not.
+  DecisionTree(DecisionTree&&) = default;
 
   // Whether any program can have this operator as its root.
   bool HasRoot(OpId op) const { return !states_[0].programs.empty() || roots_.Follow(op) != 0; }
 
   // Gives the positions of the programs worth trying, ascending. They may lie in `scratch`.
-  std::span<const uint32_t> Candidates(const Storage& storage, Id root,
-                                       Stack<uint32_t>& scratch) const {
-    const uint32_t index = roots_.Follow(storage[root].op);
-    const State& state = states_[index];
-    if (state.switches.empty() && (index == 0 || states_[0].programs.empty()))
-      return state.programs;
-    return Descend(state, storage, root, scratch);
+  [[gnu::always_inline]] std::span<const uint32_t> Candidates(const Storage& storage, Id root,
+                                                              Stack<uint32_t>& scratch) const {
+    const Entrance& entrance = entrances_[std::min<size_t>(storage[root].op, last_entrance_)];
+    return entrance.state == nullptr ? entrance.programs
+                                     : Descend(*entrance.state, storage, root, scratch);
   }
 
  private:
@@ -56,7 +57,14 @@ class DecisionTree {
     std::vector<Switch> switches;
   };
 
+  // What a root's operator alone decides: all of the answer, or else the state to go on from.
+  struct Entrance {
+    std::span<const uint32_t> programs;
+    const State* state = nullptr;
+  };
+
   void Prune();
+  void MakeEntrances();
   std::span<const uint32_t> Descend(const State& state, const Storage& storage, Id root,
                                     Stack<uint32_t>& scratch) const;
   void Collect(const State& state, const Storage& storage, Id root, Stack<uint32_t>& found) const;
@@ -64,6 +72,9 @@ class DecisionTree {
   // State 0 holds the programs that take any root.
   std::vector<State> states_;
   Switch roots_;
+  // By operator. The last stands for all further ones.
+  std::vector<Entrance> entrances_;
+  size_t last_entrance_ = 0;
 };
 
 }  // namespace graft::internal

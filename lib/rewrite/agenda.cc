@@ -12,7 +12,7 @@ constexpr int kMostUsersFollowed = 16;
 }  // namespace
 
 Agenda::~Agenda() {
-  while (Next() != 0) {
+  while (NextListed() != 0) {
   }
 }
 
@@ -22,17 +22,38 @@ void Agenda::Begin() {
   next_ = 0;
 }
 
-void Agenda::ListAll(bool with_leaves) {
+void Agenda::StartSweep(bool with_leaves) {
   Begin();
   touched_.clear();
-  entries_.reserve(storage_.operators.size +
-                   (with_leaves ? storage_.constants.size + std::ssize(storage_.inputs) : 0));
-  if (with_leaves) {
-    for (const Id input : storage_.inputs) List(input);
-    for (Id id = storage_.constants.first; id != 0; id = storage_[id].next) List(id);
+  const bool is_forward = order_ == Order::kProducersFirst;
+  ahead_ = is_forward ? storage_.operators.first : storage_.operators.last;
+  if (!with_leaves) return;
+  if (is_forward) ListLeaves();
+  ListAhead();
+  if (!is_forward) ListLeaves();
+}
+
+void Agenda::ListLeaves() {
+  const uint32_t first = entries_.size();
+  for (const Id input : storage_.inputs) List(input);
+  for (Id id = storage_.constants.first; id != 0; id = storage_[id].next) List(id);
+  if (order_ == Order::kConsumersFirst) std::reverse(entries_.begin() + first, entries_.end());
+}
+
+void Agenda::ListAhead() {
+  entries_.reserve(entries_.size() + storage_.operators.size);
+  for (; ahead_ != 0; ahead_ = Beyond(ahead_)) List(ahead_);
+}
+
+Id Agenda::NextListed() {
+  while (next_ < entries_.size()) {
+    const Entry entry = entries_[next_++];
+    const Id node = IsAlive(entry) ? entry.id : SuccessorOf(entry);
+    if (node == 0) continue;
+    storage_[node].clear(Record::kPending);
+    return node;
   }
-  for (Id id = storage_.operators.first; id != 0; id = storage_[id].next) List(id);
-  if (order_ == Order::kConsumersFirst) std::ranges::reverse(entries_);
+  return 0;
 }
 
 bool Agenda::ListTouched(int depth) {

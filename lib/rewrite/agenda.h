@@ -1,4 +1,7 @@
 // Which nodes a sweep visits, and in what order.
+//
+// As long as commits leave the operators ahead alone, the sweep just follows the graph's own list.
+// Before any other commit, the rest of that list is copied.
 
 #ifndef GRAFT_LIB_REWRITE_AGENDA_H_
 #define GRAFT_LIB_REWRITE_AGENDA_H_
@@ -21,22 +24,24 @@ class Agenda {
   Agenda& operator=(const Agenda&) = delete;
   ~Agenda();
 
-  // Lists every operator, and inputs and constants too if `with_leaves`.
-  void ListAll(bool with_leaves);
+  // Starts a sweep over every operator, and over inputs and constants too if `with_leaves`.
+  void StartSweep(bool with_leaves);
   // Lists the nodes noted by `Touch`, and their users up to `depth` operators away, at which a
   // match may have appeared. False if there are none.
   bool ListTouched(int depth);
 
   // The next node to visit, or 0.
-  Id Next() {
-    while (next_ < entries_.size()) {
-      const Entry entry = entries_[next_++];
-      const Id node = IsAlive(entry) ? entry.id : SuccessorOf(entry);
-      if (node == 0) continue;
-      storage_[node].clear(Record::kPending);
+  [[gnu::always_inline]] Id Next() {
+    if (const Id node = ahead_; node != 0) {
+      ahead_ = Beyond(node);
       return node;
     }
-    return 0;
+    return NextListed();
+  }
+
+  // Must precede a commit, unless that touches only the current node and what comes before it.
+  void Freeze() {
+    if (ahead_ != 0) ListAhead();
   }
 
   // Lets the new nodes of a commit take the places of unvisited ones that it erased.
@@ -56,7 +61,13 @@ class Agenda {
   };
 
   bool IsAlive(Entry entry) const { return storage_[entry.id].generation == entry.generation; }
+  Id Beyond(Id node) const {
+    return order_ == Order::kProducersFirst ? storage_[node].next : storage_[node].prev;
+  }
   void Begin();
+  void ListAhead();
+  void ListLeaves();
+  Id NextListed();
   [[gnu::always_inline]] void List(Id node) {
     Record& record = storage_[node];
     record.set(Record::kPending);
@@ -67,6 +78,7 @@ class Agenda {
 
   Storage& storage_;
   Order order_;
+  Id ahead_ = 0;  // The next operator, while the graph's list is followed.
   Stack<Entry> entries_;
   size_t next_ = 0;
   absl::flat_hash_map<uint64_t, Entry> successors_;

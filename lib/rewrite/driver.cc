@@ -77,7 +77,7 @@ class Driver {
       const int64_t commits = report_.commits;
       ++report_.sweeps;
       keeps_worklist_ = !is_first;
-      agenda_.ListAll(with_leaves);
+      agenda_.StartSweep(with_leaves);
       Sweep();
       while (!stopped_ && keeps_worklist_ && agenda_.ListTouched(set_.depth)) Sweep();
       if (stopped_ || options_.repeat == Repeat::kOnce || report_.commits == commits) break;
@@ -185,7 +185,12 @@ class Driver {
     }
     // A failed commit ends the run, so claiming first does no harm.
     if (options_.reuse == Reuse::kDisjoint) ClaimCovered(attempt.root);
-    if (!keeps_worklist_ && committer_.IsDirect(attempt.root)) {
+    const bool is_direct = !keeps_worklist_ && committer_.IsDirect(attempt.root);
+    if (!is_direct || options_.order != Order::kProducersFirst ||
+        draft_.actions[0].target != attempt.root) {
+      agenda_.Freeze();
+    }
+    if (is_direct) {
       committer_.ApplyDirectly(attempt.root);
     } else if (absl::Status status = committer_.Apply(attempt.root); !status.ok()) {
       return Reject(attempt, std::move(status));
@@ -297,7 +302,7 @@ class Driver {
 
   Storage& storage_;
   const RuleSet::Compiled& set_;
-  const RewriteOptions& options_;
+  const RewriteOptions options_;
   Report& report_;
 
   Search search_;
