@@ -71,7 +71,7 @@ bool IsStored(const Storage& storage, Id value) {
 absl::StatusOr<Types> InferTypes(Node node) {
   if (!node.is_alive()) return Invalid("the node is null or stale");
   const Storage& storage = node.graph().storage();
-  const Types current = ResultTypes(storage, node.id());
+  Types current = ResultTypes(storage, node.id());
   if (!node.is_operator()) return current;
   if (!node.op().infer) return Unimplemented(node.op().name, " has no type rule");
   GRAFT_RETURN_IF_ERROR(CheckArity(storage, node.id()));

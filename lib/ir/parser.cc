@@ -274,7 +274,7 @@ class Parser {
         ints.push_back(ReadInt(dtype));
       }
     };
-    if (!type.shape().is_static() || !(internal::HoldsNumbers(dtype) || dtype == DType::kString)) {
+    if (!type.shape().is_static() || (!internal::HoldsNumbers(dtype) && dtype != DType::kString)) {
       in_.Fail(place, Cat("the elements of ", ToString(type), " cannot be listed"));
     } else if (dtype != DType::kString && in_.Take("splat")) {
       read_element();

@@ -358,6 +358,7 @@ inline Id Storage::NewRecord() {
   return id;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): further results have none of their own.
 inline void Storage::FreeRecord(Id id) {
   if (records_[id].details != 0) FreeDetails(id);
   Record& record = records_[id];

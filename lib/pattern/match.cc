@@ -57,8 +57,10 @@ std::vector<Value> Match::operator[](const ListPattern& pattern) const {
     for (const StepId field : children) AppendAll(*bindings_, field, values);
   } else if (ValueOf(*bindings_, id) != 0) {
     // A chain's children are its links, last first, and then its start.
-    for (size_t i = children.size() - 1; i-- > 0 && ValueOf(*bindings_, children[i]) != 0;) {
-      values.push_back(bindings_->storage->Make<Value>(ValueOf(*bindings_, children[i])));
+    for (size_t i = children.size() - 1; i-- > 0;) {
+      const Id link = ValueOf(*bindings_, children[i]);
+      if (link == 0) break;
+      values.push_back(bindings_->storage->Make<Value>(link));
     }
   }
   return values;

@@ -40,7 +40,7 @@ class Printer {
   std::string Print(const Term& term) {
     if (uses_[&term] < 2) return Spell(term);
     const auto [at, is_new] = numbers_.emplace(&term, numbers_.size() + 1);
-    const std::string name = Cat("$", at->second);
+    std::string name = Cat("$", at->second);
     if (!is_new) return name;
     return term.kind == Kind::kWildcard ? name : Cat(name, "=", Spell(term));
   }

@@ -65,7 +65,7 @@ void Committer::ApplyDirectly(Id root) {
                                          : was_used && IsDead(old)) {
     Kill(old);
   }
-  // Killing a node appends those that it leaves unused.
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows as operands are left unused.
   for (uint32_t i = 0; i < erased_.size(); ++i) {
     const Record& record = storage[erased_[i].id];
     for (UseId use = record.operands, end = use + record.num_operands; use != end; ++use) {
