@@ -130,18 +130,21 @@ void Agenda::PassPlacesOn(const Committer& commit) {
   }
 
   // Erased nodes were listed consumers first, and new ones producers first.
-  const auto is_taken = [&](const Committer::Erased& node) {
-    return !node.was_pending || successors_.contains(Entry{node.id, node.generation}.key());
+  const auto is_fresh = [&](const Draft::NewNode& node) {
+    return node.original == 0 && is_unplaced(node.id);
   };
-  vacancies_.assign(commit.erased().begin(), commit.erased().end());
-  std::erase_if(vacancies_, is_taken);
+  if (std::ranges::none_of(commit.created(), is_fresh)) return;
+  absl::flat_hash_map<OpId, std::vector<Committer::Erased>> by_op;
+  for (const Committer::Erased& node : commit.erased()) {
+    if (node.was_pending && !successors_.contains(Entry{node.id, node.generation}.key()))
+      by_op[node.op].push_back(node);
+  }
   for (const Draft::NewNode& node : commit.created()) {
-    if (node.original != 0 || !is_unplaced(node.id)) continue;
-    const auto vacancy = std::ranges::find(vacancies_.rbegin(), vacancies_.rend(),
-                                           storage_[node.id].op, &Committer::Erased::op);
-    if (vacancy == vacancies_.rend()) continue;
-    take(*vacancy, node.id);
-    vacancies_.erase(std::next(vacancy).base());
+    if (!is_fresh(node)) continue;
+    std::vector<Committer::Erased>& open = by_op[storage_[node.id].op];
+    if (open.empty()) continue;
+    take(open.back(), node.id);
+    open.pop_back();
   }
 }
 
