@@ -165,7 +165,7 @@ Rule RecognizePrelu() {
               kRounding);
 }
 
-// Some kernels of RSQRT refine an estimate, which turns the infinity at 0 into NaN.
+// A kernel of RSQRT may refine an estimate, which would turn the infinity at 0 into NaN.
 ValuePattern positive() {
   return wildcard().where("surely positive", [](Value x) { return LowerBound(x) >= 1e-30; });
 }

@@ -1,6 +1,7 @@
 #include "tflite/regions.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <utility>
@@ -113,6 +114,34 @@ bool IsReshape(Node node) {
          IsSettledByCount(node.type().shape());
 }
 
+// An unknown size counts as 1.
+int64_t ElementsOf(const Shape& shape, int axes) {
+  int64_t count = 1;
+  for (int axis = 0; axis < axes; ++axis) count *= std::abs(shape[axis]);
+  return count;
+}
+
+// Kernels broadcast row by row, where a row ends once an operand starts or stops repeating. Each
+// row costs about as much as transposing four elements, so many short ones outweigh a transpose.
+int64_t BroadcastBytes(Node node) {
+  constexpr int64_t kElementsPerRow = 4, kFreeRows = 4096;
+  if (!node.has(Trait::kElementwise)) return 0;
+  const Shape& shape = node.type().shape();
+  int outer_axes = 0;
+  for (const Value operand : node.operands()) {
+    std::optional<bool> repeats;
+    for (int axis = -1; axis >= -shape.rank(); --axis) {
+      if (shape[axis] == 1) continue;
+      const bool here = axis < -operand.rank() || operand.shape()[axis] == 1;
+      if (repeats.value_or(here) != here)
+        outer_axes = std::max(outer_axes, shape.rank() + axis + 1);
+      repeats = here;
+    }
+  }
+  const int64_t rows = std::max<int64_t>(ElementsOf(shape, outer_axes) - kFreeRows, 0);
+  return rows * kElementsPerRow * BitWidth(node.type().dtype()) / 8;
+}
+
 // Stages a region in another layout, and keeps count of what that adds and removes.
 class Switch {
  public:
@@ -124,6 +153,7 @@ class Switch {
       const Node clone = Relayout(edit_, node, data, p_);
       if (!edit_.status().ok()) return;
       clones_.push_back(clone);
+      bytes_ += BroadcastBytes(clone) - BroadcastBytes(node);
       const Layout layout = *LayoutOf(node);
       rounds_ |= layout.rounds;
       for (int i = 0; i < node.num_results(); ++i) {
@@ -137,14 +167,12 @@ class Switch {
   const std::vector<Node>& clones() const { return clones_; }
 
  private:
-  // Counts the producer of `value` as added (1) or removed (-1). An unknown size counts as 1.
+  // Counts the producer of `value` as added (1) or removed (-1).
   void Count(Value value, int sign) {
     operators_ += sign;
     const Node node = value.node();
     if (!IsTranspose(node) || Permutation::Of(node).KeepsOrder(node.operand(0).shape())) return;
-    int64_t bytes = BitWidth(value.dtype()) / 8;
-    for (const int64_t size : value.shape().dims()) bytes *= size == kDynamic ? 1 : size;
-    bytes_ += sign * bytes;
+    bytes_ += sign * ElementsOf(value.shape(), value.rank()) * BitWidth(value.dtype()) / 8;
   }
 
   // Counts `made` as added unless it is just `from`.

@@ -5,10 +5,11 @@ import zipfile
 
 import pytest
 
-from harness import CORPUS, LiteRt, assert_same, kernels_that_run, operators, unpack
+from harness import CORPUS, KERNELS, LiteRt, assert_same, kernels_that_run, operators, unpack
 
 TARGETS = CORPUS / "tflite/TARGETS.tsv"
 ROUNDING = 1e-4
+TRUST_CUSTOM = "--shape-inference-ignore-custom-operators"
 
 
 def targets():
@@ -62,7 +63,7 @@ def test_target_with_static_shapes(work, row):
     model, given = CORPUS / "tflite" / row["file"], row["input_shapes"]
     flags = [] if given == "stored" else ["--shape-inference-input-shapes", given]
     shapes = [[int(n) for n in shape.split(",")] for shape in given.split(";")] if flags else []
-    after = work.optimize(work.run(model, "ShapeInference", *flags))
+    after = work.optimize(work.run(model, "ShapeInference", TRUST_CUSTOM, *flags))
     assert operators(after).total() <= int(row["target"])
     for kernels in {kernels_that_run(model, shapes), "xnnpack"}:
         assert_same(model, after, relative=ROUNDING, kernels=kernels, shapes=shapes)
@@ -127,3 +128,45 @@ def test_packed_weights_stay_packed_and_new_operators_keep_their_codes(work):
     assert operators(after) == {"DEQUANTIZE": 1, "FULLY_CONNECTED": 1, "GELU": 1}
     assert after.stat().st_size <= model.stat().st_size
     assert_same(model, after)
+
+
+@pytest.mark.parametrize("op", ["conv_2d", "depthwise_conv_2d"])
+@pytest.mark.parametrize("weights", ["f32[N]", "i8[N]<0.01:0>", "i8[N]<axis A, S>"])
+def test_folding_a_pad_keeps_every_bit(work, op, weights):
+    """Which is why that rule may act before a quantizer, although floats could round otherwise."""
+    depthwise = op != "conv_2d"
+    if depthwise and weights == "i8[N]<0.01:0>":
+        weights = "i8[N]<axis A, " + ", ".join(["0.01:0"] * 8) + ">"  # Its kernel needs them.
+    scales = ", ".join(f"0.0{i + 1}:0" for i in range(8))
+    weights = weights.replace("N", "1,3,3,8" if depthwise else "8,3,3,8").replace("S", scales)
+    elements = [i * 37 % 199 - 99 for i in range(72 if depthwise else 576)]
+    model = work.model(f"""graph @main(%x: f32[2,9,11,8]) {{
+      %amounts = constant i32[4,2] [0, 0, 1, 1, 1, 1, 0, 0]
+      %w = constant {weights.replace("A", "3" if depthwise else "0")} {elements}
+      %b = constant f32[8] splat 0.3
+      %p = tfl.pad(%x, %amounts)
+      %y = tfl.{op}(%p, %w, %b) {{padding = "VALID", stride_h = 1, stride_w = 1}} : f32[2,9,11,8]
+      return %y as "y"
+    }}""")
+    after = work.optimize(model)
+    assert "PAD" not in operators(after)
+    for kernels in KERNELS:
+        assert_same(model, after, kernels=kernels)
+
+
+def test_a_reader_of_a_variable_is_left_alone(work):
+    """The RESHAPE takes a snapshot of state that an operator after it changes."""
+    source = work.source("""graph @main(%x: f32[1,2]) {
+      %state = tfl.variable() : f32[1,2]
+      %shape = constant i32[2] [1, 2]
+      %w = constant f32[2,2] [1, 2, -1, 0.5]
+      %b = constant f32[2] [0.25, 0.5]
+      %old = tfl.reshape(%state, %shape)
+      %new = tfl.rnn(%x, %w, %w, %b, %state) {fused_activation_function = "TANH"} : f32[1,2]
+      %y = tfl.sub(%new, %old)
+      return %y as "y"
+    }""")
+    model = work.run(source, "")
+    after = work.optimize(model)
+    assert operators(after) == operators(model)
+    assert_same(model, after, runs=3)
