@@ -214,7 +214,8 @@ Rule RecognizeSquaredDifference() {
         const int rank = match.root().type().rank();
         if (rank < 0 || rank > kMaxBroadcastRank) return Decline("no kernel fits");
         return ReplaceByOp(edit, match.root(), "tfl.squared_difference", {match[a], match[b]});
-      });
+      },
+      kRounding);
 }
 
 }  // namespace

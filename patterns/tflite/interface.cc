@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "generic/support.h"
+#include "graft/tflite/tflite.h"
 #include "tflite/builders.h"
 #include "tflite/families.h"
 #include "tflite/guards.h"
@@ -63,8 +64,8 @@ bool Reaches(Node start, const Permutation& p, Next next) {
     pending.pop_back();
     if (IsTranspose(node) && Permutation::Of(node) == p) return true;
     const auto layout = LayoutOf(node);
-    if (!node.result().is_input() && !(layout && layout->rank == 4 && layout->dropped.empty()))
-      continue;
+    const bool keeps_axes = layout && layout->rank == 4 && layout->dropped.empty();
+    if (!keeps_axes && !node.result().is_input()) continue;
     for (const Node neighbour : next(node)) {
       if (neighbour && seen.insert(neighbour).second) pending.push_back(neighbour);
     }
@@ -97,9 +98,10 @@ Rule MakeInputNhwc() {
           return Decline("it is no NCHW input of the model");
         }
         const Value image = edit.ReplaceInput(old, ToNhwc().Apply(old.type()));
-        if (Attrs notes = old.annotations(); notes["stored_shape"].as_ints().size() == 4) {
-          const auto stored = notes["stored_shape"].as_ints();
-          notes.Set("stored_shape", Attr::Ints(ToNhwc().Apply(Dims(stored.begin(), stored.end()))));
+        if (Attrs notes = old.annotations(); notes[tflite::kStoredShape].as_ints().size() == 4) {
+          const auto stored = notes[tflite::kStoredShape].as_ints();
+          notes.Set(tflite::kStoredShape,
+                    Attr::Ints(ToNhwc().Apply(Dims(stored.begin(), stored.end()))));
           edit.SetAnnotations(image, notes);
         }
         const Value back = Int32s(edit, ToNhwc().Inverse().axes());

@@ -57,11 +57,11 @@ class Quantizers {
     const Module* module = node.graph().module();
     for (const Value result : node.results()) {
       for (const auto [user, index] : result.uses()) {
-        if (!user) {
-          if (module != nullptr && !module->is_exported(node.graph())) return true;
-        } else if (QuantizesFloats(user) || user.has_effects()) {
-          return true;
-        } else if (const auto known = feeds_.find(user); known == feeds_.end()) {
+        if (!user && module != nullptr && !module->is_exported(node.graph())) return true;
+        if (!user) continue;
+        if (QuantizesFloats(user) || user.has_effects()) return true;
+        const auto known = feeds_.find(user);
+        if (known == feeds_.end()) {
           stack.push_back(user);
         } else if (known->second) {
           return true;

@@ -195,7 +195,7 @@ class Builder:
         if shrink:
             result = replace(x, dims=x.dims[:axis] + x.dims[axis + 1 :])
         others = (1 << rank) - 1 - (1 << axis)
-        operands = [
+        operands: list[Value | str] = [
             x,
             only(self.rng.choice((begin, begin - extent)), 0),
             only(end, 0),
@@ -274,7 +274,11 @@ class Builder:
         kernel = (outputs if op == "conv_2d" else 1, size, size, channels)
         if op != "conv_2d":
             attrs["depth_multiplier"] = 1
-        operands = [x, self.numbers(kernel, bool(x.scale)), self.bias(x, outputs)]
+        operands: list[Value | str] = [
+            x,
+            self.numbers(kernel, bool(x.scale)),
+            self.bias(x, outputs),
+        ]
         return self.emit(op, operands, self.any_scale(replace(x, dims=(*image, outputs))), **attrs)
 
     def dense(self, x: Value) -> Value | None:
@@ -286,7 +290,11 @@ class Builder:
             return self.emit("batch_matmul", [x, self.numbers((inputs, outputs), False)], kept)
         keep = self.rng.random() < 0.5
         result = kept if keep else replace(x, dims=(math.prod(x.dims[:-1]), outputs))
-        operands = [x, self.numbers((outputs, inputs), bool(x.scale)), self.bias(x, outputs)]
+        operands: list[Value | str] = [
+            x,
+            self.numbers((outputs, inputs), bool(x.scale)),
+            self.bias(x, outputs),
+        ]
         return self.emit("fully_connected", operands, self.any_scale(result), keep_num_dims=keep)
 
 
