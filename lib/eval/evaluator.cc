@@ -46,6 +46,11 @@ absl::Status CheckResults(const Types& types, int64_t max_bytes) {
 // Empty results need no kernel, which spares kernels loops over the other axes.
 bool IsEmpty(const Type& type) { return type.byte_size() == 0; }
 
+// Where the state keeps a mutable result.
+std::string KeyOf(Value value) {
+  return Cat("value ", value.id(), " of ", reinterpret_cast<uintptr_t>(&value.graph()));
+}
+
 // `tensor` with the quantization of `stated`.
 absl::StatusOr<Tensor> As(const Type& stated, const Tensor& tensor) {
   if (stated.dtype() == DType::kUnknown || SameElements(stated, tensor.type())) return tensor;
@@ -145,8 +150,21 @@ absl::StatusOr<Tensors> Runtime::Run(const Graph& graph, std::span<const Tensor>
       operands.push_back(values[operand.id()]);
       if (--uses[operand.id()] == 0) values[operand.id()] = Tensor();
     }
+    updates_.clear();
     GRAFT_ASSIGN_OR_RETURN(Tensors results, Run(node, operands));
-    for (int i = 0; i < node.num_results(); ++i) values[node.result(i).id()] = std::move(results[i]);
+    for (const auto& [index, tensor] : std::exchange(updates_, {})) {
+      const Value operand = node.operand(index);
+      if (!operand) continue;
+      if (!operand.node().has(Trait::kMutableResult)) {
+        return Unimplemented(Label(node), " changes ", Label(operand), ", which is no variable");
+      }
+      set_state(KeyOf(operand), values[operand.id()] = tensor);
+    }
+    for (int i = 0; node.has(Trait::kMutableResult) && i < node.num_results(); ++i) {
+      if (const Tensor* kept = state(KeyOf(node.result(i)))) results[i] = *kept;
+    }
+    for (int i = 0; i < node.num_results(); ++i)
+      values[node.result(i).id()] = std::move(results[i]);
   }
 
   Tensors outputs;
@@ -181,6 +199,8 @@ const Tensor* Runtime::state(std::string_view key) const {
 void Runtime::set_state(std::string key, Tensor value) {
   state_.insert_or_assign(std::move(key), std::move(value));
 }
+
+void Runtime::Update(int operand, Tensor value) { updates_[operand] = std::move(value); }
 
 absl::StatusOr<Tensors> Evaluate(const Graph& graph, std::span<const Tensor> inputs,
                                  EvalLimits limits) {

@@ -1,4 +1,4 @@
-"""Seeded models of one operator, in the text form. operator_cases.py holds the table of them."""
+"""Seeded models of one operator, in the text form. The files cases_*.py fill the table."""
 
 import base64
 import json
@@ -23,7 +23,7 @@ class Element:
     zero: int = 0
     axis: int = 0
 
-    def spell(self, shape: Sequence[int] | None) -> str:
+    def spell(self, shape: Sequence[int | str] | None) -> str:
         dims = "*" if shape is None else ",".join(map(str, shape))
         pairs = ", ".join(f"{float(np.float32(scale))!r}:{self.zero}" for scale in self.scales)
         axis = f"axis {self.axis}, " if len(self.scales) > 1 else ""
@@ -42,6 +42,7 @@ class Operand:
     element: Element
     data: Array
     is_constant: bool = False
+    is_variable: bool = False
 
     @property
     def shape(self) -> list[int]:
@@ -63,23 +64,27 @@ class Case:
     operands: list[Operand | None]
     results: list[Element]
     attrs: dict[str, Any] = field(default_factory=dict)
+    stated_rank: int | None = None
 
     @property
     def inputs(self) -> list[Array]:
-        return [x.data for x in self.operands if x and not x.is_constant]
+        return [x.data for x in self.operands if x and not (x.is_constant or x.is_variable)]
 
     def text(self) -> str:
         inputs, lines = [], []
         for i, x in enumerate(self.operands):
             if x and x.is_constant:
                 lines.append(f"%a{i} = constant {x.element.spell(x.shape)} {x.literal()}")
+            elif x and x.is_variable:
+                lines.append(f"%a{i} = tfl.variable() : {x.element.spell(x.shape)}")
             elif x:
                 inputs.append(f"%a{i}: {x.element.spell(x.shape)}")
         operands = ", ".join(f"%a{i}" if x else "_" for i, x in enumerate(self.operands))
         attrs = ", ".join(f"{key} = {json.dumps(value)}" for key, value in self.attrs.items())
         results = ", ".join(f"%r{i}" for i in range(len(self.results)))
         # No shape is stated, so the runtime and the type rule must each work it out.
-        types = ", ".join(element.spell(None) for element in self.results)
+        shape = None if self.stated_rank is None else ["?"] * self.stated_rank
+        types = ", ".join(element.spell(shape) for element in self.results)
         lines += [f"{results} = tfl.{self.op}({operands}) {{{attrs}}} : {types}"]
         lines += [f"return {results}\n}}\n"]
         return f"graft 1 tflite\ngraph @main({', '.join(inputs)}) {{\n  " + "\n  ".join(lines)
@@ -172,6 +177,9 @@ class Builder(random.Random):
     def ints(self, values: Any, dtype: str = "i32") -> Operand:
         return Operand(Element(dtype), np.array(values, DTYPES[dtype]), True)
 
+    def variable(self, shape: Sequence[int], element: Element = F32) -> Operand:
+        return replace(self.tensor(shape, element), is_variable=True)
+
     def index_dtype(self) -> str:
         return self.choice(["i32", "i64"])
 
@@ -194,6 +202,18 @@ class Row:
     def case(self, seed: int) -> Case:
         return self.make(Builder(self.op, self.kind, seed))
 
+
+def maybe_per_channel(b: Builder, element: Element, shape: list[int], axis: int) -> Element:
+    if not element.scales or b.flag():
+        return element
+    scales = tuple(element.scale * b.uniform(0.5, 2) for _ in range(shape[axis]))
+    return replace(element, scales=scales, axis=axis)
+
+
+Q8 = "qi8 qu8"
+Q = "qi8 qu8 qi16"
+MOVED = f"f32 i32 i64 {Q}"
+INDEX_TYPES = {"i32": "INT32", "i64": "INT64"}
 
 TABLE: list[Row] = []
 

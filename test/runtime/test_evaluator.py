@@ -70,6 +70,30 @@ graph @main(%x: f32[2,2]) {
   %y = tfl.add(%x, %dense)
   return %y
 }""",
+    "case": """
+graph @main(%index: i32[], %x: f32[2]) {
+  %y = tfl.stablehlo_case(%index, %x) {branch_subgraph_indices = [@first, @second]} : f32[2]
+  return %y
+}
+graph @first(%x: f32[2]) {
+  %y = tfl.neg(%x)
+  return %y
+}
+graph @second(%x: f32[2]) {
+  %y = tfl.square(%x)
+  return %y
+}""",
+    "hash table": """
+graph @main(%ids: i64[4]) {
+  %keys = constant i64[3] [1, 5, 1]
+  %words = constant string[3] ["one", "five", "again"]
+  %other = constant string[1] ["?"]
+  %table = tfl.hashtable() {table_id = 3, key_dtype = "INT64", value_dtype = "STRING"} : resource[1]
+  tfl.hashtable_import(%table, %keys, %words)
+  %found = tfl.hashtable_find(%table, %ids, %other)
+  %size = tfl.hashtable_size(%table)
+  return %found, %size
+}""",
     "int4 weights": """
 graph @main(%x: i8[3,4]<0.1:3>) {
   %w = constant i4[2,4]<0.2:0> [-7, 1, 2, 7, 0, -3, 5, -1]
@@ -116,13 +140,28 @@ def test_graphs_agree_with_the_runtime(name, evaluator, work):
     for seed in range(6):
         inputs = reference.random_inputs(seed)
         for got, want in zip(evaluator(inputs), reference(inputs), strict=True):
-            assert_close(got, want, what=f"run {seed}")
+            assert_close(got, want.astype(got.dtype if want.dtype.kind == "S" else want.dtype))
 
 
-# These hold operators that keep state in their operands, or custom ones.
+def test_the_shape_of_a_scatter_is_the_runtimes(evaluator, work):
+    source = """
+graph @main(%x: f32[3,2], %at: i32[1,1], %rows: f32[1,2]) {
+  %y = tfl.stablehlo_scatter(%x, %at, %rows) {update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1, update_computation_subgraph_index = @sum} : f32[*]
+  return %y
+}
+graph @sum(%a: f32[], %b: f32[]) {
+  %y = tfl.stablehlo_add(%a, %b)
+  return %y
+}"""
+    evaluator.load(work.source(source))
+    evaluator.save(model := work.path(".tflite"))
+    runtime = LiteRt(model)
+    inputs = runtime.random_inputs()
+    assert evaluator.infer([x.shape for x in inputs]) == [y.shape for y in runtime(inputs)]
+
+
+# An LSTM in integers, and a custom operator.
 WITHOUT_KERNELS = {
-    "keyword_svdf_int8",
-    "mnist_lstm_f32",
     "mnist_lstm_int8",
     "ssd_mobilenet_v1_uint8",
 }

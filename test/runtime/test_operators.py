@@ -1,23 +1,26 @@
-"""Kernels and type rules against LiteRT's reference kernels, on the cases of operator_cases.py."""
+"""Kernels and type rules against LiteRT's reference kernels, on the table of cases."""
 
 import contextlib
 import os
 import random
 from dataclasses import replace
 
+import cases_arithmetic  # noqa: F401
+import cases_layers  # noqa: F401
+import cases_movement  # noqa: F401
 import numpy as np
 import pytest
-from case_builder import Builder, Element
+from case_builder import TABLE, Builder, Element
 from evaluator import Evaluator, EvaluatorError
-from operator_cases import TABLE
 
 from harness import ROOT, LiteRt, assert_close
 
 SEEDS = int(os.environ.get("GRAFT_SEEDS", "12"))
 OPS = sorted({row.op for row in TABLE})
-# test_evaluator.py has whole graphs for these.
+# test_evaluator.py has whole graphs for these, but for `call`, which the runtime lacks.
 IN_GRAPHS = ["assign_variable", "call", "call_once", "densify", "if", "read_variable"]
-IN_GRAPHS += ["stablehlo_composite", "var_handle", "while"]
+IN_GRAPHS += ["stablehlo_composite", "stablehlo_case", "stablehlo_scatter", "var_handle", "while"]
+IN_GRAPHS += ["hashtable", "hashtable_find", "hashtable_import", "hashtable_size"]
 
 
 @pytest.fixture(scope="module")
@@ -50,15 +53,19 @@ def blurred(shape, rng):
 def test_agrees_with_the_runtime(op, evaluator, tmp_path):
     source, model = tmp_path / "case.graft", tmp_path / "case.tflite"
     rng = random.Random(0)
+    _, has_kernel = evaluator.operators()[f"tfl.{op}"]
     for row, seed in ((row, seed) for row in TABLE if row.op == op for seed in range(SEEDS)):
         case = row.case(seed)
         what = f"{row.kind}, seed {seed}:\n{case.text()}"
         source.write_text(case.text())
         evaluator.load(source)
         evaluator.save(model)
-        wanted = LiteRt(model, row.kernels)(case.inputs)
-        for got, want in zip(evaluator(case.inputs), wanted, strict=True):
-            assert_agrees(got, want, row.rounds, what)
+        runtime = LiteRt(model, row.kernels)
+        # State must carry over to later runs.
+        for _ in range(3 if any(x and x.is_variable for x in case.operands) else 1):
+            wanted = runtime(case.inputs)
+            for got, want in zip(evaluator(case.inputs), wanted, strict=True) if has_kernel else ():
+                assert_agrees(got, want, row.rounds, what)
 
         given, shapes = [x.shape for x in case.inputs], [x.shape for x in wanted]
         if row.is_static:
@@ -114,9 +121,9 @@ def test_survives_damaged_cases(op, evaluator, tmp_path):
             assert all(map(allows, inferred, shapes)), case.text()
 
 
-def test_every_kernel_is_compared_with_the_runtime(evaluator):
-    kernels = {name for name, (_, has_kernel) in evaluator.operators().items() if has_kernel}
-    assert kernels == {f"tfl.{op}" for op in OPS + IN_GRAPHS}
+def test_every_rule_and_kernel_is_compared_with_the_runtime(evaluator):
+    defined = {name for name, has in evaluator.operators().items() if any(has)}
+    assert defined == {f"tfl.{op}" for op in OPS + IN_GRAPHS}
 
 
 def test_the_table_in_the_docs_is_current(evaluator):

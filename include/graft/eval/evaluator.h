@@ -53,12 +53,16 @@ class Runtime {
   // For kernels: state under keys of their choice. Null until it is set.
   const Tensor* state(std::string_view key) const;
   void set_state(std::string key, Tensor value);
+  // For kernels: changes an operand that is the result of an operator with Trait::kMutableResult.
+  // Its later users see `value`, in later runs of the graph too.
+  void Update(int operand, Tensor value);
 
  private:
   class Frame;
 
   EvalLimits limits_;
   std::map<std::string, Tensor, std::less<>> state_;
+  std::map<int, Tensor> updates_;  // Of the latest kernel.
   int depth_ = 0;
   int64_t graph_calls_ = 0;
 };

@@ -17,6 +17,7 @@ target_sources(graft_tflite PRIVATE
   normalization_kernels.cc
   operands.cc
   partial_values.cc
+  recurrent_kernels.cc
   reduction_kernels.cc
   semantics.cc)
 target_link_libraries(graft_tflite PRIVATE graft::eval absl::function_ref)

@@ -254,8 +254,8 @@ absl::StatusOr<Type> Range(const OpCall& call) {
     GRAFT_RETURN_IF_ERROR(
         Agree(call.type(i).shape().num_elements(), 1, "the sizes of a scalar").status());
     const auto value = call.value(i) != nullptr ? call.value(i)->ToDoubles() : std::nullopt;
-    const bool is_exact = value && value->size() == 1 &&
-                          (dtype == kFloat32 || std::abs(value->front()) < 0x1p52);
+    const bool is_exact =
+        value && value->size() == 1 && (dtype == kFloat32 || std::abs(value->front()) < 0x1p52);
     if (!is_exact) return Type(dtype, {kDynamic});
     numbers[i] = value->front();
   }
@@ -278,19 +278,16 @@ constexpr auto kRules = std::to_array<RuleEntry>({
      Arithmetic},
     {"mul", Mul},
     {"maximum minimum", Extreme},
-    {"equal greater greater_equal less less_equal not_equal stablehlo_compare", Comparison},
+    {"equal greater greater_equal less less_equal not_equal", Comparison},
     {"logical_and logical_not logical_or", Logical},
-    {"stablehlo_abs stablehlo_add stablehlo_and stablehlo_cbrt stablehlo_clamp stablehlo_cosine "
-     "stablehlo_divide stablehlo_exponential stablehlo_floor stablehlo_log stablehlo_logistic "
-     "stablehlo_maximum stablehlo_minimum stablehlo_multiply stablehlo_negate stablehlo_or "
-     "stablehlo_power stablehlo_remainder stablehlo_rsqrt stablehlo_shift_left "
-     "stablehlo_subtract stablehlo_tanh",
+    {"stablehlo_add stablehlo_and stablehlo_maximum stablehlo_minimum stablehlo_multiply "
+     "stablehlo_shift_left",
      Elementwise},
     {"add_n", AddN},
     {"prelu", Prelu},
     {"select", Select},
-    {"select_v2 stablehlo_select", SelectV2},
-    {"cast stablehlo_convert", Cast},
+    {"select_v2", SelectV2},
+    {"cast", Cast},
     {"quantize", Quantize},
     {"dequantize", Dequantize},
     {"bitcast", Bitcast},

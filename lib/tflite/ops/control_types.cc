@@ -136,7 +136,7 @@ constexpr auto kRules = std::to_array<RuleEntry>({
     {"call stablehlo_composite", Call},
     {"if", If},
     {"stablehlo_case", Case},
-    {"stablehlo_while while", While},
+    {"while", While},
     {"assign_variable call_once hashtable_import", NoResults},
     {"hashtable var_handle", Handle},
     {"read_variable", ReadVariable},

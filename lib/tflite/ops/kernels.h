@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -67,6 +68,10 @@ struct Affine {
   // The same for a whole number of any size.
   int64_t ElementAt(double steps) const;
 };
+
+// For hybrid layers: replaces `numbers` by their steps from zero in int8, and gives the size of a
+// step.
+float QuantizeOnTheFly(std::span<double> numbers, bool is_asymmetric);
 
 }  // namespace graft::tflite
 

@@ -75,32 +75,6 @@ absl::StatusOr<Tensor> FinishFloats(const OpCall& call, const Layer& layer,
   return eval::Cast(Tensor::Of(ResultShape(call), std::move(sums)), ResultType(call).dtype());
 }
 
-// Replaces `numbers` by their steps from zero in int8, and gives the size of a step.
-float QuantizeOnTheFly(std::span<double> numbers, bool is_asymmetric) {
-  double low = 0;
-  double high = 0;
-  for (const double number : numbers) {
-    low = std::min(low, number);
-    high = std::max(high, number);
-  }
-  if (low == high) return 1;
-  if (!is_asymmetric) {
-    const auto largest = static_cast<float>(std::max(-low, high));
-    for (double& x : numbers) x = std::round(static_cast<float>(x) * (127 / largest));
-    return largest / 127;
-  }
-  const double step = (high - low) / 255;
-  // The end that is nearer to zero fixes the zero point.
-  const double exact =
-      128 - (low / step) < 127 + (high / step) ? -128 - (low / step) : 127 - (high / step);
-  const auto zero = static_cast<float>(std::clamp(std::round(exact), -128.0, 127.0));
-  const float gain = 1 / static_cast<float>(step);
-  for (double& x : numbers) {
-    x = std::clamp(std::round(zero + (static_cast<float>(x) * gain)), -128.0F, 127.0F) - zero;
-  }
-  return static_cast<float>(step);
-}
-
 absl::StatusOr<Tensor> RunHybrid(const OpCall& call, const Layer& layer, Product product) {
   if (IsUnsigned(layer.weights.dtype()) || BitWidth(layer.weights.dtype()) > 8)
     return NotCovered(call);

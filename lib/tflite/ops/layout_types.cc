@@ -144,7 +144,9 @@ absl::StatusOr<Type> Concatenation(const OpCall& call) {
   GRAFT_RETURN_IF_ERROR(CheckAllPresent(call));
   const int64_t axis = call.attr("axis").as_int();
   // The runtime joins scalars into a vector.
-  const auto part = [&](int i) { return call.type(i).rank() == 0 ? Shape{1} : call.type(i).shape(); };
+  const auto part = [&](int i) {
+    return call.type(i).rank() == 0 ? Shape{1} : call.type(i).shape();
+  };
   Shape shape = Shape::Unranked();
   int64_t total = 0;
   for (int i = 0; i < call.num_operands(); ++i) {
@@ -276,6 +278,26 @@ absl::StatusOr<Type> Pad(const OpCall& call) {
   return Copied(call, 0, dims);
 }
 
+// The amounts at the edges may be negative, and then crop.
+absl::StatusOr<Type> StablehloPad(const OpCall& call) {
+  const std::span<const int64_t> low = call.attr("edge_padding_low").as_ints();
+  const std::span<const int64_t> high = call.attr("edge_padding_high").as_ints();
+  const std::span<const int64_t> gaps = call.attr("interior_padding").as_ints();
+  GRAFT_ASSIGN_OR_RETURN(Dims dims, DimsOf(call, 0, static_cast<int>(gaps.size())));
+  if (low.size() != dims.size() || high.size() != dims.size())
+    return Invalid("amounts are missing");
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    int64_t& dim = dims[axis];
+    if (dim > 0) dim = Plus(dim, Times(dim - 1, gaps[axis]));
+    if (dim == kDynamic) continue;
+    if (__builtin_add_overflow(dim, low[axis], &dim) ||
+        __builtin_add_overflow(dim, high[axis], &dim) || dim < 0) {
+      return Invalid("cannot pad by ", low[axis], " and ", high[axis]);
+    }
+  }
+  return Copied(call, 0, 1, dims);
+}
+
 absl::StatusOr<Type> Tile(const OpCall& call) {
   const Shape shape = RankedShape(call, 1);
   if (!shape.has_rank()) return Copied(call, 0, shape);
@@ -360,7 +382,8 @@ absl::StatusOr<Type> BetweenSpaceAndBatch(const OpCall& call) {
     } else {
       GRAFT_ASSIGN_OR_RETURN(dims[0], DivideExactly(dims[0], block));
       const int64_t whole = Times(dim, block);
-      if (whole != kDynamic && margin > whole) return Invalid("cannot crop ", margin, " of ", whole);
+      if (whole != kDynamic && margin > whole)
+        return Invalid("cannot crop ", margin, " of ", whole);
       dim = std::min(whole, margin) == kDynamic ? kDynamic : whole - margin;
     }
   }
@@ -409,6 +432,7 @@ constexpr auto kRules = std::to_array<RuleEntry>({
     {"slice", Slice},
     {"strided_slice", StridedSlice},
     {"mirror_pad pad padv2", Pad},
+    {"stablehlo_pad", StablehloPad},
     {"tile", Tile},
     {"broadcast_to", BroadcastTo},
     {"broadcast_args", BroadcastArgs},

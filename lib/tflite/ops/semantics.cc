@@ -6,8 +6,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "graft/ir/status.h"
-#include "lib/tflite/ops/tables.h"
 #include "lib/support/strings.h"
+#include "lib/tflite/ops/tables.h"
 
 namespace graft::tflite {
 namespace {
@@ -20,7 +20,8 @@ Index<Row> IndexOf(std::initializer_list<std::span<const Row>> tables) {
   Index<Row> index;
   for (const std::span<const Row> table : tables) {
     for (const Row& row : table) {
-      for (const absl::string_view name : absl::StrSplit(ToAbsl(row.names), ' ')) index[name] = &row;
+      for (const absl::string_view name : absl::StrSplit(ToAbsl(row.names), ' '))
+        index[name] = &row;
     }
   }
   return index;
@@ -51,7 +52,7 @@ void AddSemantics(OpDef& op) {
   static const Index<KernelEntry> kernels =
       IndexOf({ActivationKernels(), ArithmeticKernels(), ControlKernels(), ConversionKernels(),
                ImageKernels(), IndexingKernels(), LayerKernels(), LayoutKernels(),
-               NormalizationKernels(), ReductionKernels()});
+               NormalizationKernels(), RecurrentKernels(), ReductionKernels()});
   static const Index<KernelEntry> value_rules = IndexOf({ValueRules()});
 
   const absl::string_view name = absl::StripPrefix(op.name, "tfl.");

@@ -51,6 +51,7 @@ std::span<const KernelEntry> IndexingKernels();
 std::span<const KernelEntry> LayerKernels();
 std::span<const KernelEntry> LayoutKernels();
 std::span<const KernelEntry> NormalizationKernels();
+std::span<const KernelEntry> RecurrentKernels();
 std::span<const KernelEntry> ReductionKernels();
 
 std::span<const KernelEntry> ValueRules();

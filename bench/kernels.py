@@ -1,6 +1,6 @@
 """Times the evaluator and LiteRT's reference kernels on the same models, on one thread.
 
-Usage: ./dev bench evaluator [MODEL...]. Without models it takes the MobileNets of the corpus.
+Usage: ./dev bench kernels [MODEL...]. Without models it takes the MobileNets of the corpus.
 The evaluator's time includes passing inputs and outputs through a pipe.
 """
 
