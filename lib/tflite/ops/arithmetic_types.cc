@@ -244,7 +244,7 @@ absl::StatusOr<Type> ShapeOf(const OpCall& call) {
   return Type(IndexDType(call, "out_type"), {call.type(0).rank()});
 }
 
-absl::StatusOr<Type> RankOf(const OpCall& /*call*/) { return Type(kInt32, {}); }
+absl::StatusOr<Type> RankOf(const OpCall& /*call*/) { return Type(kInt32, OfRank(0)); }
 
 absl::StatusOr<Type> Range(const OpCall& call) {
   GRAFT_RETURN_IF_ERROR(CheckDType(call, 0, {kInt32, kInt64, kFloat32}));

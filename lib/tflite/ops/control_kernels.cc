@@ -8,6 +8,7 @@
 #include "graft/eval/evaluator.h"
 #include "lib/eval/movement.h"
 #include "lib/tflite/ops/kernels.h"
+#include "lib/tflite/ops/operands.h"
 
 namespace graft::tflite {
 namespace {
@@ -59,7 +60,7 @@ absl::StatusOr<Tensors> CallOnce(const OpCall& call) {
 }
 
 Tensor Handle(const std::string& key) {
-  return Tensor::Copy(Type(DType::kResource, {}), std::as_bytes(std::span(key)));
+  return Tensor::Copy(Type(DType::kResource, OfRank(0)), std::as_bytes(std::span(key)));
 }
 
 absl::StatusOr<Tensor> VarHandle(const OpCall& call) {

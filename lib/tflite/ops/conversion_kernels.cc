@@ -113,7 +113,7 @@ absl::StatusOr<Tensor> ShapeOf(const OpCall& call) {
 }
 
 absl::StatusOr<Tensor> RankOf(const OpCall& call) {
-  return Tensor::Scalar<int32_t>(call.type(0).rank());
+  return eval::StoreInts(ResultType(call), Dims{call.type(0).rank()});
 }
 
 absl::StatusOr<Tensor> BroadcastArgs(const OpCall& call) {
