@@ -53,7 +53,7 @@ class Reshaper {
       if (!carried_[axis]) rest = DimProduct(rest, from_[axis]);
     }
     if (inferred && rest != kDynamic && stated > 0) dims_[*inferred] = rest / stated;
-    const Shape shape(dims_);
+    Shape shape(dims_);
     if (fits_ && MayEqual(shape.num_elements(), from_.num_elements())) return shape;
     return Invalid(ToString(from_), " cannot be reshaped to ", ToString(Attr(codes)));
   }

@@ -4,6 +4,7 @@
 // whatever its surroundings have already computed as further inputs.
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -82,9 +83,9 @@ class Reader {
     absl::flat_hash_set<Value> captured;
     std::vector<const Expr*> pending;
     const auto visit_bodies = [&](const Expr& expr) {
-      for (auto body = expr.bodies.rbegin(); body != expr.bodies.rend(); ++body) {
-        pending.push_back(body->result);
-        pending.insert(pending.end(), body->statements.rbegin(), body->statements.rend());
+      for (const Body& body : std::views::reverse(expr.bodies)) {
+        pending.push_back(body.result);
+        pending.insert(pending.end(), body.statements.rbegin(), body.statements.rend());
       }
     };
     visit_bodies(owner);

@@ -28,8 +28,7 @@ absl::StatusOr<NestedType> Infer(const OpDef& op, ValueSpan values, const Attrs&
   operands.reserve(values.size());
   for (const Value value : values) operands.push_back({&value.type(), value.constant()});
   Types types;
-  const absl::Status status = op.infer({.op = &op, .attrs = &attrs, .operands = operands}, types);
-  if (!status.ok()) return status;
+  GRAFT_RETURN_IF_ERROR(op.infer({.op = &op, .attrs = &attrs, .operands = operands}, types));
   return NestedType{UsualResults(op.name, types.size()), {types.begin(), types.end()}};
 }
 
