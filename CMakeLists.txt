@@ -12,7 +12,9 @@ option(GRAFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
-find_package(absl REQUIRED)
+if(NOT TARGET absl::statusor)  # A host may build Abseil itself.
+  find_package(absl REQUIRED)
+endif()
 add_subdirectory(lib)
 if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(patterns)

@@ -24,30 +24,30 @@ function(example name)
   endif()
 endfunction()
 
-if(TARGET graft::relay)
-  example(relay_callback LIBRARIES graft::relay graft::eval
-          ARGS ${CMAKE_CURRENT_SOURCE_DIR}/chain.relay PRINTS "doubled 4 biases")
-endif()
+set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sample.graft)
 
 example(own_dialect LIBRARIES graft::core PRINTS "line 3: log 0\nline 4: fma 0 1 1\n$")
-
-if(TARGET graft::relay)
-  example(match_reuse LIBRARIES graft::relay ARGS 5 PRINTS
-          "^overlapping: 1 2 3 4\nrelay: 2 4\nskipped at %conv4: %conv4 was claimed by the match at %conv5")
+if(NOT TARGET graft::tool)  # Graft was built with GRAFT_CORE_ONLY.
+  return()
 endif()
 
-if(TARGET graft::tflite)
-  set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sample.graft)
-  example(first_rule LIBRARIES graft::tflite PRINTS "tfl.add.%a, %b. .fused.*RELU.*rewrites: 1")
-  example(partition LIBRARIES graft::tflite ARGS ${sample} PRINTS "composites: 1,")
+example(first_rule LIBRARIES graft::tflite PRINTS "tfl.add.%a, %b. .fused.*RELU.*rewrites: 1")
+example(match_reuse LIBRARIES graft::relay ARGS 5 PRINTS
+        "^overlapping: 1 2 3 4\nrelay: 2 4\nskipped at %conv4: %conv4 was claimed by the match at %conv5")
+example(partition LIBRARIES graft::tflite ARGS ${sample} PRINTS "composites: 1,")
+example(relay_callback LIBRARIES graft::relay graft::eval
+        ARGS ${CMAKE_CURRENT_SOURCE_DIR}/chain.relay PRINTS "doubled 4 biases")
+# The post hook removes the TANH between the two.
+example(my_optimizer LIBRARIES graft::tool
+        ARGS --input ${sample} --output - --run ClampActivations --clamp-activations-to-one
+        PRINTS "tfl.relu_0_to_1[^\n]*\n[^\n]*tfl.transpose[^\n]*\n  return")
 
-  find_package(benchmark QUIET)
-  if(benchmark_FOUND)
-    add_test(NAME example.sample_model
-             COMMAND graft::graft-opt --input ${sample} --run DeadCodeElimination --output sample.tflite)
-    example(own_benchmark LIBRARIES graft::tflite benchmark::benchmark
-            ARGS sample.tflite --benchmark_min_time=0.001 PRINTS "per_operator=")
-    set_tests_properties(example.sample_model PROPERTIES FIXTURES_SETUP sample_model)
-    set_tests_properties(example.own_benchmark PROPERTIES FIXTURES_REQUIRED sample_model)
-  endif()
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_test(NAME example.sample_model
+           COMMAND graft::graft-opt --input ${sample} --run DeadCodeElimination --output sample.tflite)
+  example(own_benchmark LIBRARIES graft::tflite benchmark::benchmark
+          ARGS sample.tflite --benchmark_min_time=0.001 PRINTS "per_operator=")
+  set_tests_properties(example.sample_model PROPERTIES FIXTURES_SETUP sample_model)
+  set_tests_properties(example.own_benchmark PROPERTIES FIXTURES_REQUIRED sample_model)
 endif()

@@ -12,6 +12,15 @@ namespace graft::tflite {
 
 inline constexpr std::string_view kPrefix = "tfl.";
 
+// A FULLY_CONNECTED with a `quant_spec` computes in a way that only those bytes describe. Under this
+// name, which is not registered, no rule takes it for an ordinary one.
+inline constexpr std::string_view kOpaqueDense = "tfl.fully_connected.quant_spec";
+
+// The name of the kernel that runs the operator.
+inline std::string_view KernelName(const OpDef& op) {
+  return op.name == kOpaqueDense ? "tfl.fully_connected" : std::string_view(op.name);
+}
+
 struct Builtin {
   std::string_view name;
   // The name of its option table, less "Options". Empty if it has none.

@@ -7,6 +7,7 @@
 #include "graft/ir/status.h"
 #include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
+#include "lib/tflite/builtins.h"
 #include "lib/tflite/keys.h"
 #include "lib/tflite/tensor_reader.h"
 
@@ -292,7 +293,8 @@ class GraphReader {
       types.push_back(std::move(info->type));
       annotations.push_back(std::move(info->annotations));
     }
-    const Node node = graph_.AddNode(opcode.name, operands, attrs, types);
+    const bool is_opaque = !attrs["quant_spec"].as_string().empty();
+    const Node node = graph_.AddNode(is_opaque ? kOpaqueDense : opcode.name, operands, attrs, types);
     if (!node) return Invalid("there are too many kinds of custom operator");
     for (int i = 0; i < node.num_results(); ++i) Bind(outputs[i], node.result(i), annotations[i]);
 

@@ -239,7 +239,7 @@ class GraphWriter {
 }  // namespace
 
 absl::StatusOr<const OpcodeTable::Entry*> OpcodeTable::Find(Node node) {
-  const std::string_view name = node.op().name;
+  const std::string_view name = KernelName(node.op());
   const Attr* custom_version = node.attrs().Find(key::kCustomVersion);
   const std::pair id(name, custom_version ? static_cast<int>(custom_version->as_int()) : 1);
   if (const auto known = entries_.find(id); known != entries_.end()) return &known->second;

@@ -21,6 +21,7 @@ inline constexpr std::string_view kTraversalOrder = "traversal_order";
 inline constexpr std::string_view kBlockMap = "block_map";
 inline constexpr std::string_view kDimMetadata = "dim_metadata";
 inline constexpr std::string_view kBlockSize = "block_size";
+inline constexpr std::string_view kBlockShape = "block_shape";
 inline constexpr std::string_view kQuantizedDimensions = "quantized_dimensions";
 inline constexpr std::string_view kCustomQuantization = "custom_quantization";
 inline constexpr std::string_view kExternalBuffer = "external_buffer";

@@ -161,6 +161,7 @@ absl::StatusOr<Encoding> ReadEncoding(const schema::Tensor& tensor) {
   const schema::QuantizationParameters& table = *tensor.quantization();
   if (const auto* blockwise = table.details_as_BlockwiseQuantization()) {
     read_blocks(*blockwise);
+    if (blockwise->block_shape()) attrs.Set(key::kBlockShape, IntsAttr(blockwise->block_shape()));
   } else if (const auto* multi_axis = table.details_as_MultiAxisQuantization()) {
     read_blocks(*multi_axis);
     attrs.Set(key::kQuantizedDimensions, IntsAttr(multi_axis->quantized_dimensions()));

@@ -222,9 +222,10 @@ std::map<std::string, int> NeededVersions(std::span<const PreparedGraph> graphs)
   std::map<std::string, int> versions;
   for (const PreparedGraph& graph : graphs) {
     for (const Node node : graph.operators) {
-      const std::string& name = node.op().name;
+      
       auto& [cases, version] = seen[&node.op()];
       if (cases == nullptr) {
+        const std::string name(KernelName(node.op()));
         const auto row = table.find(name);
         cases = row == table.end() ? &none : &row->second;
         version = &versions[name];

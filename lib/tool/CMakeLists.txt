@@ -19,7 +19,7 @@ graft_library(tool
     tool.cc
   PUBLIC graft::core
   PRIVATE
-    $<TARGET_NAME_IF_EXISTS:graft::eval> $<TARGET_NAME_IF_EXISTS:graft::relay>
+    graft::eval graft::relay
     graft::patterns graft::support graft::tflite
     absl::flat_hash_map absl::str_format absl::strings
     $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
@@ -34,16 +34,3 @@ foreach(name graft-opt tflite-optimizer)
   graft_program(${name} SOURCES main.cc LIBRARIES graft::tool)
   add_executable(graft::${name} ALIAS ${name})
 endforeach()
-
-# Stand-ins for the parts that the tree does not have yet.
-target_sources(graft_tool PRIVATE pending/pending.cc)
-foreach(part SEMANTICS:lib/tflite/ops/semantics.cc COMPARE:lib/eval/compare.cc
-             CHECKER:patterns/check RELAY:lib/relay/reader.cc)
-  string(REPLACE ":" ";" part ${part})
-  list(GET part 0 name)
-  list(GET part 1 path)
-  if(NOT EXISTS ${PROJECT_SOURCE_DIR}/${path})
-    set_property(SOURCE pending/pending.cc APPEND PROPERTY COMPILE_DEFINITIONS NO_${name})
-  endif()
-endforeach()
-target_include_directories(graft_tool PRIVATE pending)

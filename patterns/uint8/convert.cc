@@ -113,7 +113,7 @@ Outcome Rebuild(Edit& edit, Node node, const Values& operands, const Types& type
     const Value old = node.result(i);
     if (!IsUint8(old)) continue;
     const Value shifted = Requantize(edit, Like(edit, results[i], old), Shifted(old.type()));
-    results[i] = Requantize(edit, shifted, old.type());
+    results[i] = old.has_uses() ? Requantize(edit, shifted, old.type()) : Value();
   }
   return edit.Replace(node, results);
 }

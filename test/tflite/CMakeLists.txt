@@ -1,0 +1,1 @@
+graft_test(tflite_test SOURCES tflite_test.cc LIBRARIES graft::eval graft::tflite)
