@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from tflite_files import add_metadata, opcode, pack, table
 
 from harness import BIN, ROOT, LiteRt, operators
-from tflite_files import add_metadata, opcode, pack, table
 
 WIDTH = 4096
 LAYER_BYTES = WIDTH * WIDTH * 4
@@ -77,7 +77,9 @@ def generate(path: Path, layers: int) -> None:
 
 
 def verdict(name: str, measured: float, target: float) -> None:
-    print(f"{name} measured={measured:.2f} target={target} {'ok' if measured <= target else 'short'}")
+    print(
+        f"{name} measured={measured:.2f} target={target} {'ok' if measured <= target else 'short'}"
+    )
 
 
 def large_model(folder: Path, gigabytes: float) -> None:

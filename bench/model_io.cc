@@ -42,9 +42,9 @@ void Measure(benchmark::State& state, Step step) {
   status.Update(file.status());
   while (status.ok() && state.KeepRunning()) status = step(module, *file);
   if (!status.ok()) state.SkipWithError(status.ToString().c_str());
-  state.counters["per_operator"] =
-      benchmark::Counter(static_cast<double>(state.range(0)),
-                         benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
+  state.counters["per_operator"] = benchmark::Counter(
+      static_cast<double>(state.range(0)),
+      benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
 }
 
 void Read(benchmark::State& state) {

@@ -1,3 +1,4 @@
+#include "graft/ir/status.h"
 #include "graft/patterns/passes.h"
 
 namespace graft::patterns {
@@ -36,6 +37,17 @@ std::vector<std::string> OptimizePasses() {
       "FoldExplicitPadding",
       "FoldScaleAxis",
   };
+}
+
+PipelineOptions OptimizeOptions() {
+  return {
+      .skip_other_dialects = true, .repeat = Repeat::kUntilStable, .allow = Exactness::kRounding};
+}
+
+absl::StatusOr<PipelineReport> Optimize(Module& module, const PipelineOptions& options) {
+  PassRegistry passes;
+  GRAFT_RETURN_IF_ERROR(RegisterPasses(passes));
+  return RunPasses(module, passes, OptimizePasses(), options);
 }
 
 }  // namespace graft::patterns

@@ -22,4 +22,12 @@ if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(relay)
   add_subdirectory(tflite)
   add_subdirectory(tool)
+
+  # Other builds compile these. Listing them here lets clang-tidy find them.
+  add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL
+              embedding/core_host.cc embedding/tflite_host.cc fuzz/fuzzer.cc)
+  target_include_directories(built_elsewhere PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(built_elsewhere PRIVATE GRAFT_FUZZ_TARGET=Text)
+  target_link_libraries(built_elsewhere PRIVATE graft::core)
+  graft_configure(built_elsewhere)
 endif()

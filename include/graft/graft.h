@@ -6,6 +6,7 @@
 // IWYU pragma: begin_exports
 #include "graft/ir/analysis.h"
 #include "graft/ir/graph.h"
+#include "graft/ir/limits.h"
 #include "graft/ir/module.h"
 #include "graft/ir/status.h"
 #include "graft/ir/text.h"

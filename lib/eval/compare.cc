@@ -13,7 +13,7 @@
 #include "graft/ir/status.h"
 #include "lib/support/strings.h"
 
-namespace graft {
+namespace graft::eval {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -23,7 +23,7 @@ double RoundingBound(DType dtype) { return BitWidth(dtype) <= 16 ? 2e-2 : 1e-4; 
 // Nothing for elements that are not real numbers.
 std::optional<std::vector<double>> RealNumbers(const Tensor& tensor) {
   if (!tensor.type().is_quantized()) return tensor.ToDoubles();
-  const absl::StatusOr<Tensor> real = eval::Dequantize(tensor);
+  const absl::StatusOr<Tensor> real = Dequantize(tensor);
   return real.ok() ? real->ToDoubles() : std::nullopt;
 }
 
@@ -77,8 +77,8 @@ absl::StatusOr<Tensor> SeededInput(const InputPair& pair, uint64_t seed) {
 
 absl::StatusOr<Tensor> Requantized(const Tensor& tensor, const Type& type) {
   if (SameElements(tensor.type(), type)) return tensor;
-  GRAFT_ASSIGN_OR_RETURN(const Tensor real, eval::Dequantize(tensor));
-  return type.is_quantized() ? eval::Quantize(real, type) : eval::Cast(real, type.dtype());
+  GRAFT_ASSIGN_OR_RETURN(const Tensor real, Dequantize(tensor));
+  return type.is_quantized() ? Quantize(real, type) : Cast(real, type.dtype());
 }
 
 absl::Status OriginalDoesNotRun(const absl::Status& why) {
@@ -109,7 +109,8 @@ class Comparison {
     // That code is kept for the original.
     if (absl::IsFailedPrecondition(got.status())) return Invalid(got.status().message());
     GRAFT_RETURN_IF_ERROR(got.status());
-    for (size_t i = 0; i < worst.size(); ++i) KeepWorst(worst[i].worst, Compare((*wanted)[i], (*got)[i]));
+    for (size_t i = 0; i < worst.size(); ++i)
+      KeepWorst(worst[i].worst, Compare((*wanted)[i], (*got)[i]));
     return absl::OkStatus();
   }
 
@@ -127,7 +128,7 @@ absl::StatusOr<Tensor> SeededTensor(const Type& type, uint64_t seed, double magn
   const Type fixed = type.WithShape(dims);
   const DType dtype = type.dtype();
   const int64_t count = fixed.shape().num_elements();
-  if (count < 0 || count > EvalLimits().max_result_bytes / int64_t{sizeof(double)}) {
+  if (count < 0 || count > Limits().max_result_bytes / int64_t{sizeof(double)}) {
     return absl::ResourceExhaustedError(Cat(ToString(type), " is too large to fill with numbers"));
   }
   if (dtype == DType::kString) {
@@ -145,7 +146,8 @@ absl::StatusOr<Tensor> SeededTensor(const Type& type, uint64_t seed, double magn
     number = IsFloat(dtype) ? (2 * unit - 1) * magnitude : lowest + std::floor(unit * range);
   }
   Tensor tensor = Tensor::FromDoubles(fixed, numbers);
-  if (tensor.is_opaque()) return Unimplemented("there are no seeded values of type ", ToString(type));
+  if (tensor.is_opaque())
+    return Unimplemented("there are no seeded values of type ", ToString(type));
   return tensor;
 }
 
@@ -172,7 +174,8 @@ Difference Compare(const Tensor& before, const Tensor& after) {
   if (const Quantization* quantization = before.type().quantization()) {
     difference.steps = difference.absolute / std::ranges::min(quantization->scales);
   }
-  const bool is_rounding = IsFloat(before.dtype()) && difference.relative <= RoundingBound(before.dtype());
+  const bool is_rounding =
+      IsFloat(before.dtype()) && difference.relative <= RoundingBound(before.dtype());
   difference.kind = is_rounding ? Difference::Kind::kRounding : Difference::Kind::kLarger;
   return difference;
 }
@@ -184,7 +187,8 @@ std::string ToString(const Difference& difference) {
     const std::string steps = absl::StrFormat("%.3g", difference.steps);
     return Cat("off by ", steps, steps == "1" ? " step" : " steps");
   }
-  return absl::StrFormat("off by %.2g (%.2g of the largest value)", difference.absolute, difference.relative);
+  return absl::StrFormat("off by %.2g (%.2g of the largest value)", difference.absolute,
+                         difference.relative);
 }
 
 absl::StatusOr<std::vector<OutputDifference>> Compare(const Module& before, const Module& after,
@@ -202,14 +206,15 @@ absl::StatusOr<std::vector<OutputDifference>> Compare(const Module& before, cons
       return Invalid(graph.num_outputs(), " outputs became ", new_graphs[i]->num_outputs());
     }
     for (const Output& output : graph.outputs()) {
-      differences.push_back({graph.name(), output.name.empty() ? Label(output.value) : output.name});
+      differences.push_back(
+          {graph.name(), output.name.empty() ? Label(output.value) : output.name});
     }
     for (int run = 0; run < options.runs; ++run) {
-      GRAFT_RETURN_IF_ERROR(
-          comparison.RunOnce(graph, *new_graphs[i], std::span(differences).last(graph.num_outputs())));
+      GRAFT_RETURN_IF_ERROR(comparison.RunOnce(graph, *new_graphs[i],
+                                               std::span(differences).last(graph.num_outputs())));
     }
   }
   return differences;
 }
 
-}  // namespace graft
+}  // namespace graft::eval

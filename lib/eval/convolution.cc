@@ -110,7 +110,8 @@ template <typename Sum>
 absl::StatusOr<Tensor> SumProducts(const Tensor& a, const Tensor& b, int64_t depth,
                                    const Type& result, const Sum& sum) {
   const auto is_narrow = [](DType dtype) { return IsFloat(dtype) && dtype != DType::kFloat64; };
-  const DType wide = is_narrow(a.dtype()) && is_narrow(b.dtype()) ? DType::kFloat32 : DType::kFloat64;
+  const DType wide =
+      is_narrow(a.dtype()) && is_narrow(b.dtype()) ? DType::kFloat32 : DType::kFloat64;
   GRAFT_ASSIGN_OR_RETURN(const Tensor x, Cast(a, wide));
   GRAFT_ASSIGN_OR_RETURN(const Tensor y, Cast(b, wide));
   const auto run = [&]<typename Number>(std::vector<Number> sums) {
@@ -141,7 +142,9 @@ absl::StatusOr<Tensor> SwapLastTwo(const Tensor& x, bool swap) {
   return Transpose(Raw(x), order);
 }
 
-Shape BatchOf(const Tensor& x) { return Shape(std::span(x.shape().dims()).first(x.shape().rank() - 2)); }
+Shape BatchOf(const Tensor& x) {
+  return Shape(std::span(x.shape().dims()).first(x.shape().rank() - 2));
+}
 
 // For each matrix of the broadcast `batch`, which matrix of `x` it is.
 absl::StatusOr<Tensor> MatrixNumbers(const Tensor& x, const Shape& batch) {

@@ -32,7 +32,8 @@ absl::Status CheckFitsInt64(const Tensor& x) {
 
 absl::StatusOr<std::pair<Tensor, Tensor>> Aligned(const Tensor& a, const Tensor& b) {
   const std::optional<Shape> shape = Broadcast(a.shape(), b.shape());
-  if (!shape) return Invalid("cannot broadcast ", ToString(a.shape()), " and ", ToString(b.shape()));
+  if (!shape)
+    return Invalid("cannot broadcast ", ToString(a.shape()), " and ", ToString(b.shape()));
   std::pair<Tensor, Tensor> both;
   GRAFT_ASSIGN_OR_RETURN(both.first, BroadcastTo(a, *shape));
   GRAFT_ASSIGN_OR_RETURN(both.second, BroadcastTo(b, *shape));
@@ -267,7 +268,7 @@ absl::StatusOr<Tensor> Multiply(const Tensor& a, const Tensor& b) {
   return OnUnquantized(BinaryOp::kMultiply, a, b);
 }
 
-absl::StatusOr<Tensor> Compare(Comparison comparison, const Tensor& a, const Tensor& b) {
+absl::StatusOr<Tensor> CompareElements(Comparison comparison, const Tensor& a, const Tensor& b) {
   GRAFT_RETURN_IF_ERROR(CheckSameDType(a, b));
   if (HoldsInts(a.dtype())) {
     return ZipInts(a, b, DType::kBool,
@@ -288,8 +289,9 @@ absl::StatusOr<Tensor> Clamp(const Tensor& x, double low, double high) {
   // Storing saturates infinite bounds.
   const Tensor bounds = Tensor::FromDoubles(Type(DType::kInt64, {2}), std::vector{low, high});
   const std::span<const int64_t> limits = bounds.elements<int64_t>();
-  return MapInts(x, x.dtype(),
-                 [&](int64_t element) { return std::min(std::max(element, limits[0]), limits[1]); });
+  return MapInts(x, x.dtype(), [&](int64_t element) {
+    return std::min(std::max(element, limits[0]), limits[1]);
+  });
 }
 
 }  // namespace graft::eval

@@ -67,7 +67,7 @@ absl::StatusOr<Tensor> Binary(BinaryOp op, const Tensor& a, const Tensor& b);
 
 enum class Comparison : uint8_t { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual };
 // Of numbers or strings. Gives bool.
-absl::StatusOr<Tensor> Compare(Comparison comparison, const Tensor& a, const Tensor& b);
+absl::StatusOr<Tensor> CompareElements(Comparison comparison, const Tensor& a, const Tensor& b);
 
 absl::StatusOr<Tensor> Clamp(const Tensor& x, double low, double high);
 

@@ -10,7 +10,7 @@
 #include "lib/eval/numbers.h"
 #include "lib/support/strings.h"
 
-namespace graft {
+namespace graft::eval {
 namespace {
 
 using Tensors = std::vector<Tensor>;
@@ -19,8 +19,8 @@ absl::Status CheckOperands(const OpCall& call) {
   for (int i = 0; i < call.num_operands(); ++i) {
     if (!call.has_operand(i)) continue;
     if (call.value(i) == nullptr) return Invalid("operand ", i, " has no value");
-    absl::Status status = eval::CheckData(*call.value(i));
-    status.Update(eval::CheckQuantization(call.type(i)));
+    absl::Status status = CheckData(*call.value(i));
+    status.Update(CheckQuantization(call.type(i)));
     if (!status.ok()) return Within(status, "operand ", i);
   }
   return absl::OkStatus();
@@ -29,9 +29,9 @@ absl::Status CheckOperands(const OpCall& call) {
 absl::Status CheckResults(const Types& types, int64_t max_bytes) {
   int64_t bytes = 0;
   for (const Type& type : types) {
-    GRAFT_RETURN_IF_ERROR(eval::CheckQuantization(type));
+    GRAFT_RETURN_IF_ERROR(CheckQuantization(type));
     if (!type.shape().is_static()) continue;
-    GRAFT_RETURN_IF_ERROR(eval::CheckShape(type.shape()));
+    GRAFT_RETURN_IF_ERROR(CheckShape(type.shape()));
     // A string takes at least its offset.
     bytes += type.dtype() == DType::kString ? 4 * type.shape().num_elements()
                                             : std::max<int64_t>(type.byte_size(), 0);
@@ -79,7 +79,7 @@ absl::StatusOr<Tensors> Runtime::Run(const OpCall& call) {
   GRAFT_RETURN_IF_ERROR(CheckOperands(call));
   Types types(call.results.begin(), call.results.end());
   if (call.op->infer != nullptr) {
-    GRAFT_ASSIGN_OR_RETURN(types, eval::InferResults(call));
+    GRAFT_ASSIGN_OR_RETURN(types, InferResults(call));
   }
   GRAFT_RETURN_IF_ERROR(CheckResults(types, limits_.max_result_bytes));
 
@@ -118,7 +118,7 @@ absl::StatusOr<Tensors> Runtime::Run(Node node, std::span<const Tensor> operands
     values[i] = *std::move(value);
     bound[i] = {.type = &values[i].type(), .value = &values[i]};
   }
-  absl::StatusOr<Tensors> results = Run(eval::CallOf(node, bound, eval::ResultTypes(node)));
+  absl::StatusOr<Tensors> results = Run(CallOf(node, bound, ResultTypes(node)));
   if (results.ok()) return results;
   return Within(results.status(), node.op().name, " ", Label(node));
 }
@@ -170,7 +170,7 @@ absl::StatusOr<Tensors> Runtime::Run(const Graph& graph, std::span<const Tensor>
   Tensors outputs;
   for (const Output& output : graph.outputs()) {
     outputs.push_back(values[output.value.id()]);
-    const absl::Status status = eval::CheckData(outputs.back());
+    const absl::Status status = CheckData(outputs.back());
     if (!status.ok()) return Within(status, "output ", Label(output.value));
   }
   return outputs;
@@ -203,12 +203,12 @@ void Runtime::set_state(std::string key, Tensor value) {
 void Runtime::Update(int operand, Tensor value) { updates_[operand] = std::move(value); }
 
 absl::StatusOr<Tensors> Evaluate(const Graph& graph, std::span<const Tensor> inputs,
-                                 EvalLimits limits) {
+                                 Limits limits) {
   return Runtime(limits).Run(graph, inputs);
 }
 
-absl::StatusOr<Tensors> Evaluate(Node node, std::span<const Tensor> operands, EvalLimits limits) {
+absl::StatusOr<Tensors> Evaluate(Node node, std::span<const Tensor> operands, Limits limits) {
   return Runtime(limits).Run(node, operands);
 }
 
-}  // namespace graft
+}  // namespace graft::eval

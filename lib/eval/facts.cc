@@ -8,7 +8,7 @@
 #include "lib/eval/calls.h"
 #include "lib/support/strings.h"
 
-namespace graft {
+namespace graft::eval {
 namespace {
 
 bool IsSmall(const Type& type) {
@@ -57,9 +57,9 @@ absl::StatusOr<std::vector<Fact>> InferFacts(Node node, std::span<const Fact> op
                 .value = fact.value ? &*fact.value : nullptr,
                 .partial_value = fact.partial_value ? &*fact.partial_value : nullptr};
   }
-  const Types stated = eval::ResultTypes(node);
-  OpCall call = eval::CallOf(node, bound, stated);
-  GRAFT_ASSIGN_OR_RETURN(const Types types, eval::InferResults(call));
+  const Types stated = ResultTypes(node);
+  OpCall call = CallOf(node, bound, stated);
+  GRAFT_ASSIGN_OR_RETURN(const Types types, InferResults(call));
   std::vector<Fact> facts;
   for (const Type& type : types) facts.push_back({.type = type});
   if (!node.has(Trait::kPure) || !std::ranges::all_of(types, IsSmall)) return facts;
@@ -78,4 +78,4 @@ absl::StatusOr<std::vector<Fact>> InferFacts(Node node, std::span<const Fact> op
   return facts;
 }
 
-}  // namespace graft
+}  // namespace graft::eval

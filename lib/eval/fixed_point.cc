@@ -71,7 +71,8 @@ int32_t FixedExp(int32_t x) {
   const int32_t centre = Fixed(std::exp(-1.0 / 8));
   int32_t power = centre + Mul(centre, t + RoundingShift(tail + t2, 1));
   for (int bit = 0; bit < 7; ++bit) {
-    if ((quarters & (kQuarter << bit)) != 0) power = Mul(power, Fixed(std::exp(-0.25 * (1 << bit))));
+    if ((quarters & (kQuarter << bit)) != 0)
+      power = Mul(power, Fixed(std::exp(-0.25 * (1 << bit))));
   }
   return power;
 }
@@ -82,8 +83,8 @@ int32_t FixedLog(int32_t x) {
   const int32_t half_root = Fixed(std::sqrt(0.5));
   const int zeros = LeadingZeros(x);
   const int scaled_zeros = LeadingZeros(Mul(x, half_root)) - 1;
-  const int32_t r = std::min(ShiftLeft(Mul(ShiftLeft(x, zeros - 1), half_root), 1),
-                             ShiftLeft(x, scaled_zeros));
+  const int32_t r =
+      std::min(ShiftLeft(Mul(ShiftLeft(x, zeros - 1), half_root), 1), ShiftLeft(x, scaled_zeros));
   const int32_t exponent = Fixed(std::max(12.25 - zeros, 11.75 - scaled_zeros), 6);
 
   // A rational function of the distance from 2^(-1/4).

@@ -93,6 +93,9 @@ bool operator==(const Quantization& a, const Quantization& b) {
          a.zero_points == b.zero_points && (a.is_per_tensor() || a.axis == b.axis);
 }
 
+// Not inline: GCC would warn hosts that moving an empty shape reads its unused part.
+Type::Type(DType dtype, Shape shape) : shape_(std::move(shape)), dtype_(dtype) {}
+
 Type::Type(DType dtype, Shape shape, Quantization quantization)
     : shape_(std::move(shape)), dtype_(dtype) {
   if (quantization.scales.empty()) return;

@@ -62,7 +62,7 @@ void MovesShapes(OpDef& op, int count) {
     }
     OpCall moved = call;
     moved.operands = operands;
-    return Runtime().Run(moved).value_or(std::vector<Tensor>());
+    return eval::Runtime().Run(moved).value_or(std::vector<Tensor>());
   };
 }
 

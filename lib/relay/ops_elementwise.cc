@@ -162,7 +162,7 @@ void AddComparisonOps(Ops& ops) {
                                     {"greater", Comparison::kGreater},
                                     {"greater_equal", Comparison::kGreaterEqual}}) {
     AddElementwise(ops, {entry.first, 2, ComparisonType, [op = entry.second](const OpCall& call) {
-                           return eval::Compare(op, Operand(call, 0), Operand(call, 1));
+                           return eval::CompareElements(op, Operand(call, 0), Operand(call, 1));
                          }});
   }
 }

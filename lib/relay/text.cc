@@ -51,7 +51,7 @@ std::string StripComments(std::string_view text) {
   return result;
 }
 
-bool IsRelayText(std::string_view text) {
+bool IsModel(std::string_view text) {
   Lexer lexer(text);
   const auto next = [&] {
     Token token = lexer.Next();

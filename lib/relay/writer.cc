@@ -175,7 +175,8 @@ class Writer {
     std::string text = block.tuples[index].name;
     const std::vector<size_t> path = PathTo(block.tuples[index].nesting, leaf);
     // TVM parses one projection at a time.
-    for (size_t i = 0; i < path.size(); ++i) text = Cat(i == 0 ? text : Bind(block, text), ".", path[i]);
+    for (size_t i = 0; i < path.size(); ++i)
+      text = Cat(i == 0 ? text : Bind(block, text), ".", path[i]);
     return text + Comment({}, kLeaf, {value});
   }
 

@@ -12,8 +12,8 @@ namespace graft::tflite {
 
 inline constexpr std::string_view kPrefix = "tfl.";
 
-// A FULLY_CONNECTED with a `quant_spec` computes in a way that only those bytes describe. Under this
-// name, which is not registered, no rule takes it for an ordinary one.
+// A FULLY_CONNECTED with a `quant_spec` computes in a way that only those bytes describe. Under
+// this name, which is not registered, no rule takes it for an ordinary one.
 inline constexpr std::string_view kOpaqueDense = "tfl.fully_connected.quant_spec";
 
 // The name of the kernel that runs the operator.

@@ -294,7 +294,8 @@ class GraphReader {
       annotations.push_back(std::move(info->annotations));
     }
     const bool is_opaque = !attrs["quant_spec"].as_string().empty();
-    const Node node = graph_.AddNode(is_opaque ? kOpaqueDense : opcode.name, operands, attrs, types);
+    const Node node =
+        graph_.AddNode(is_opaque ? kOpaqueDense : opcode.name, operands, attrs, types);
     if (!node) return Invalid("there are too many kinds of custom operator");
     for (int i = 0; i < node.num_results(); ++i) Bind(outputs[i], node.result(i), annotations[i]);
 

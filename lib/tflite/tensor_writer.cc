@@ -63,7 +63,9 @@ std::pair<schema::QuantizationDetails, Offset<void>> WriteDetails(const TensorEn
   }
   const Attr* shape = entry.encoding->Find(key::kBlockShape);
   const auto dims = shape ? CreateInts<int32_t>(builder, shape->as_ints()) : 0;
-  return {Kind::BlockwiseQuantization, schema::CreateBlockwiseQuantization(builder, entry.scales, entry.zero_points, size, dims).Union()};
+  return {Kind::BlockwiseQuantization,
+          schema::CreateBlockwiseQuantization(builder, entry.scales, entry.zero_points, size, dims)
+              .Union()};
 }
 
 int32_t QuantizedDimension(const TensorEntry& entry) {

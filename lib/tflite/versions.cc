@@ -222,7 +222,6 @@ std::map<std::string, int> NeededVersions(std::span<const PreparedGraph> graphs)
   std::map<std::string, int> versions;
   for (const PreparedGraph& graph : graphs) {
     for (const Node node : graph.operators) {
-      
       auto& [cases, version] = seen[&node.op()];
       if (cases == nullptr) {
         const std::string name(KernelName(node.op()));

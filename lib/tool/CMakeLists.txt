@@ -26,7 +26,8 @@ graft_library(tool
     $<BUILD_INTERFACE:Threads::Threads>)
 target_include_directories(graft_tool SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 # Optimizing these two takes long and gains nothing.
-set_source_files_properties(flags.cc report.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(flags.cc report.cc PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(flags.cc PROPERTIES
   COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")
 

@@ -12,7 +12,7 @@
 namespace graft::tool {
 namespace {
 
-using Differences = absl::StatusOr<std::vector<OutputDifference>>;
+using Differences = absl::StatusOr<std::vector<eval::OutputDifference>>;
 
 bool HasLossyRewrites(const PipelineReport& report) {
   return std::ranges::any_of(report.passes, [](const PassReport& pass) {
@@ -32,25 +32,25 @@ bool RetypesInterface(const Graph& before, const Graph& after) {
 }
 
 Differences RunOnEvaluator(const Module& before, const Module& after, bool compare) {
-  Differences differences = Compare(before, after, {.runs = compare ? 3 : 1});
+  Differences differences = eval::Compare(before, after, {.runs = compare ? 3 : 1});
   if (!differences.ok()) {
     const absl::Status& error = differences.status();
     const bool is_blamed = !absl::IsFailedPrecondition(error) && !absl::IsUnimplemented(error);
     return is_blamed ? absl::AbortedError(error.message()) : error;
   }
-  for (OutputDifference& entry : *differences) {
+  for (eval::OutputDifference& entry : *differences) {
     entry.output = Cat(entry.graph.empty() ? "" : entry.graph + ", ", "output ", entry.output);
   }
   return differences;
 }
 
-absl::Status Judge(const std::vector<OutputDifference>& differences, bool may_differ,
+absl::Status Judge(const std::vector<eval::OutputDifference>& differences, bool may_differ,
                    const std::string& interpreter, Console& console) {
   std::string text = Cat("compared before and after on ", interpreter, ":\n");
   absl::Status status;
   for (const auto& [graph, output, worst] : differences) {
     Append(text, "  ", Printable(output), ": ", ToString(worst), "\n");
-    if (worst.kind != Difference::Kind::kLarger) continue;
+    if (worst.kind != eval::Difference::Kind::kLarger) continue;
     status.Update(absl::AbortedError(Cat("the result computes something else: ", output, " is ",
                                          ToString(worst), "; --verify-each looks for the rule")));
   }

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "graft/ir/status.h"
+#include "graft/patterns/passes.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
 #include "lib/tool/show.h"
@@ -225,8 +226,7 @@ absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags
   if (parser.IsOn("optimize")) {
     if (parser.Text("run")) return Invalid("give either --optimize or --run, not both");
     flags.passes = setup.optimize;
-    pipeline.skip_other_dialects = true;
-    pipeline.repeat = Repeat::kUntilStable;
+    pipeline = patterns::OptimizeOptions();
   } else if (parser.Text("run")) {
     flags.passes = parser.List("run");
   } else if (!flags.strip_comments) {

@@ -45,7 +45,7 @@ absl::StatusOr<Format> InputFormat(const FileContents& file) {
   const absl::string_view text = absl::StripLeadingAsciiWhitespace(ToAbsl(file.text()));
   if (text.empty()) return Invalid("the file is empty");
   constexpr std::string_view kNotOurs = "not a model that Graft reads (.tflite, Relay or .graft)";
-  if (relay::IsRelayText(file.text())) return Format::kRelay;
+  if (relay::IsModel(file.text())) return Format::kRelay;
   for (const auto& [start, what] : kForeignFiles) {
     if (absl::StartsWithIgnoreCase(text, ToAbsl(start))) {
       return Invalid(kNotOurs, ": it looks like ", what);

@@ -65,21 +65,22 @@ absl::StatusOr<Outputs> Run(const std::string& folder, const std::string& name,
 }
 
 // An output occurs once per run. The worst run counts.
-absl::StatusOr<std::vector<OutputDifference>> Compare(const Outputs& before, const Outputs& after) {
+absl::StatusOr<std::vector<eval::OutputDifference>> Compare(const Outputs& before,
+                                                            const Outputs& after) {
   std::multimap<std::string_view, const Tensor*> unmatched;
   for (const auto& [name, tensor] : after) unmatched.emplace(name, &tensor);
-  std::vector<OutputDifference> differences;
+  std::vector<eval::OutputDifference> differences;
   std::map<std::string_view, size_t> positions;
   for (const auto& [name, tensor] : before) {
     const auto match = unmatched.lower_bound(name);
     if (match == unmatched.end() || match->first != name) {
       return absl::AbortedError(Cat("it lacks ", name));
     }
-    const Difference now = graft::Compare(tensor, *match->second);
+    const eval::Difference now = eval::Compare(tensor, *match->second);
     unmatched.erase(match);
     const auto [position, is_new] = positions.emplace(name, differences.size());
     if (is_new) differences.push_back({.output = name});
-    Difference& worst = differences[position->second].worst;
+    eval::Difference& worst = differences[position->second].worst;
     if (std::tie(now.kind, now.absolute) > std::tie(worst.kind, worst.absolute)) worst = now;
   }
   return differences;
@@ -87,7 +88,7 @@ absl::StatusOr<std::vector<OutputDifference>> Compare(const Outputs& before, con
 
 }  // namespace
 
-absl::StatusOr<std::vector<OutputDifference>> RunOnLiteRt(const LiteRtJob& job) {
+absl::StatusOr<std::vector<eval::OutputDifference>> RunOnLiteRt(const LiteRtJob& job) {
   GRAFT_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryDirectory());
   GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/runner.py", SourceOf(kLiteRtRunner)));
   GRAFT_RETURN_IF_ERROR(tflite::WriteFile(job.after, *folder + "/after.tflite"));
@@ -96,7 +97,7 @@ absl::StatusOr<std::vector<OutputDifference>> RunOnLiteRt(const LiteRtJob& job) 
   for (const char* kernels : {"builtin", "xnnpack"}) {
     // The result goes first, as it may have fixed the shapes of the inputs.
     const absl::StatusOr<Outputs> after = Run(*folder, "after", kernels, job);
-    if (after.ok() && !job.compare) return std::vector<OutputDifference>();
+    if (after.ok() && !job.compare) return std::vector<eval::OutputDifference>();
     if (!after.ok() && !absl::IsAborted(after.status())) return after.status();
     if (original.ok()) GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/before.tflite", job.original));
     const absl::StatusOr<Outputs> before = Run(*folder, "before", kernels, job);

@@ -25,7 +25,7 @@ struct LiteRtJob {
 
 // An entry per output of `before`, if they are compared. kNotFound means that LiteRT is not
 // installed, kFailedPrecondition that `before` does not run, and kAborted that only `after` fails.
-absl::StatusOr<std::vector<OutputDifference>> RunOnLiteRt(const LiteRtJob& job);
+absl::StatusOr<std::vector<eval::OutputDifference>> RunOnLiteRt(const LiteRtJob& job);
 
 }  // namespace graft::tool
 

@@ -88,7 +88,7 @@ class Job {
   absl::Status Transform(Module& module) {
     const std::vector<std::string> passes = flags_.passes.value_or(std::vector<std::string>());
     PipelineOptions options = flags_.pipeline;
-    std::optional<RewriteChecker> checker;
+    std::optional<patterns::RewriteChecker> checker;
     if (flags_.verify_each) options.observers.push_back(&checker.emplace());
     // A pipeline checks what it is asked for before it starts its first pass.
     bool has_started = false;
@@ -109,7 +109,7 @@ class Job {
     }
     if (!options.explain.empty()) console_.Print(Explanation(summary_.pipeline, options.explain));
     if (checker) {
-      const RewriteChecker::Counts& counts = checker->counts();
+      const patterns::RewriteChecker::Counts& counts = checker->counts();
       console_.Print(Cat("checked ", counts.checked, " rewrites on the builtin interpreter; ",
                          counts.not_evaluated, " could not be evaluated, and ", counts.unbounded,
                          " are lossy or change the interface\n"));

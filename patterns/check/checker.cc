@@ -9,10 +9,8 @@
 #include "check/samples.h"
 #include "graft/eval/compare.h"
 
-namespace graft {
+namespace graft::patterns {
 namespace {
-
-using patterns::Sample;
 
 // Whether a difference between the two would say anything about the rewrite.
 bool AreComparable(const Sample& before, const Sample& after) {
@@ -27,11 +25,13 @@ bool StoppedRunning(const Sample& before, const Sample& after) {
 
 // What is wrong with `after`, if anything.
 std::optional<std::string> Fault(const Sample& before, const Sample& after, Exactness exactness) {
-  if (StoppedRunning(before, after)) return absl::StrFormat("no longer runs: %s", after.failure.message());
+  if (StoppedRunning(before, after))
+    return absl::StrFormat("no longer runs: %s", after.failure.message());
   if (!AreComparable(before, after)) return std::nullopt;
-  const auto allowed = exactness == Exactness::kExact ? Difference::Kind::kNone : Difference::Kind::kRounding;
+  const auto allowed = exactness == Exactness::kExact ? eval::Difference::Kind::kNone
+                                                      : eval::Difference::Kind::kRounding;
   for (size_t run = 0; run < before.tensors.size(); ++run) {
-    const Difference difference = Compare(before.tensors[run], after.tensors[run]);
+    const eval::Difference difference = eval::Compare(before.tensors[run], after.tensors[run]);
     if (difference.kind > allowed) return "is " + ToString(difference);
   }
   return std::nullopt;
@@ -45,13 +45,13 @@ struct RewriteChecker::State {
     Sample sample;
   };
 
-  patterns::Samples samples;
+  Samples samples;
   // For each change of the commit under way.
   std::vector<Before> before = {};
 };
 
 RewriteChecker::RewriteChecker(uint64_t seed)
-    : state_(std::make_unique<State>(State{patterns::Samples(seed)})) {}
+    : state_(std::make_unique<State>(State{Samples(seed)})) {}
 
 RewriteChecker::~RewriteChecker() = default;
 
@@ -66,7 +66,7 @@ Outcome RewriteChecker::BeforeCommit(const Commit& commit) {
 }
 
 absl::Status RewriteChecker::AfterCommit(const Commit& commit) {
-  patterns::Samples& samples = state_->samples;
+  Samples& samples = state_->samples;
   if (commit.exactness > Exactness::kRounding) {
     samples.Clear();
     ++counts_.unbounded;
@@ -93,11 +93,12 @@ absl::Status RewriteChecker::AfterCommit(const Commit& commit) {
           commit.exactness == Exactness::kExact ? "exact" : "exact up to rounding", label, *fault));
     }
     evaluated &= AreComparable(before, after);
-    if (before.tensors != after.tensors || before.stand_ins != after.stand_ins) altered.push_back(value);
+    if (before.tensors != after.tensors || before.stand_ins != after.stand_ins)
+      altered.push_back(value);
   }
   for (const Value value : altered) samples.ForgetUsersOf(value);
   ++(evaluated ? counts_.checked : counts_.not_evaluated);
   return absl::OkStatus();
 }
 
-}  // namespace graft
+}  // namespace graft::patterns

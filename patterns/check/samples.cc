@@ -15,7 +15,7 @@ namespace graft::patterns {
 namespace {
 
 constexpr int64_t kMaxSampleBytes = int64_t{2} << 30;
-constexpr EvalLimits kLimits = {.max_result_bytes = int64_t{1} << 28, .max_graph_calls = 10'000};
+constexpr eval::Limits kLimits = {.max_result_bytes = int64_t{1} << 28, .max_graph_calls = 10'000};
 
 int64_t BytesOf(const Sample& sample) {
   int64_t bytes = 0;
@@ -24,15 +24,17 @@ int64_t BytesOf(const Sample& sample) {
 }
 
 // Appends a tensor per magnitude to each of `results`. A null operand is absent.
-absl::Status Run(Node node, const std::vector<const Sample*>& operands, std::vector<Sample>& results) {
+absl::Status Run(Node node, const std::vector<const Sample*>& operands,
+                 std::vector<Sample>& results) {
   if (HasEffects(node)) return absl::UnimplementedError("it has effects");
   for (size_t run = 0; run < kSampleMagnitudes.size(); ++run) {
     std::vector<Tensor> data;
     for (const Sample* operand : operands) {
-      if (operand != nullptr && operand->tensors.empty()) return absl::UnimplementedError("no data");
+      if (operand != nullptr && operand->tensors.empty())
+        return absl::UnimplementedError("no data");
       data.push_back(operand == nullptr ? Tensor() : operand->tensors[run]);
     }
-    GRAFT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, Evaluate(node, data, kLimits));
+    GRAFT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, eval::Evaluate(node, data, kLimits));
     for (int i = 0; i < node.num_results(); ++i) results[i].tensors.push_back(tensors[i]);
   }
   return absl::OkStatus();
@@ -41,7 +43,8 @@ absl::Status Run(Node node, const std::vector<const Sample*>& operands, std::vec
 }  // namespace
 
 void Samples::Focus(const Graph& graph) {
-  if (graph_ == &graph && std::ranges::equal(input_types_, graph.inputs(), {}, {}, &Value::type)) return;
+  if (graph_ == &graph && std::ranges::equal(input_types_, graph.inputs(), {}, {}, &Value::type))
+    return;
   Clear();
   graph_ = &graph;
   for (const Value input : graph.inputs()) input_types_.push_back(input.type());
@@ -55,7 +58,8 @@ void Samples::Clear() {
 }
 
 const Sample* Samples::Find(Value value) const {
-  const bool is_known = value && value.id() < entries_.size() && entries_[value.id()].value == value;
+  const bool is_known =
+      value && value.id() < entries_.size() && entries_[value.id()].value == value;
   return is_known ? &entries_[value.id()].sample : nullptr;
 }
 
@@ -105,10 +109,11 @@ Sample Samples::Get(Value value) {
 
 Sample Samples::Seeded(Value value) {
   const Attr& stored = value.annotations()[tflite::kStoredShape];
-  const Type type = stored.is_none() ? value.type() : value.type().WithShape(Shape(stored.as_ints()));
+  const Type type =
+      stored.is_none() ? value.type() : value.type().WithShape(Shape(stored.as_ints()));
   Sample sample;
   for (const double magnitude : kSampleMagnitudes) {
-    absl::StatusOr<Tensor> tensor = SeededTensor(type, ++next_seed_, magnitude);
+    absl::StatusOr<Tensor> tensor = eval::SeededTensor(type, ++next_seed_, magnitude);
     if (!tensor.ok() || bytes_ > kMaxSampleBytes) return {};
     sample.tensors.push_back(*std::move(tensor));
   }

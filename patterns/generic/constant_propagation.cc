@@ -56,14 +56,16 @@ int64_t OperandBytes(Node node) {
   return total;
 }
 
-absl::StatusOr<Tensor> Unpack(Value value, const EvalLimits& limits) {
+absl::StatusOr<Tensor> Unpack(Value value, const eval::Limits& limits) {
   std::vector<Tensor> parts;
-  for (const Value part : value.node().operands()) parts.push_back(part ? *part.constant() : Tensor());
-  GRAFT_ASSIGN_OR_RETURN(const std::vector<Tensor> results, Evaluate(value.node(), parts, limits));
+  for (const Value part : value.node().operands())
+    parts.push_back(part ? *part.constant() : Tensor());
+  GRAFT_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                         eval::Evaluate(value.node(), parts, limits));
   return results[value.result_index()];
 }
 
-absl::StatusOr<std::vector<Tensor>> Execute(Node node, const EvalLimits& limits) {
+absl::StatusOr<std::vector<Tensor>> Execute(Node node, const eval::Limits& limits) {
   std::vector<Tensor> operands;
   for (const Value operand : node.operands()) {
     if (IsAbsentOrAtHand(operand)) {
@@ -72,10 +74,11 @@ absl::StatusOr<std::vector<Tensor>> Execute(Node node, const EvalLimits& limits)
       GRAFT_ASSIGN_OR_RETURN(operands.emplace_back(), Unpack(operand, limits));
     }
   }
-  return Evaluate(node, operands, limits);
+  return eval::Evaluate(node, operands, limits);
 }
 
-// Whether an elementwise operator gave back the very numbers that it took, as in requantizing zeros.
+// Whether an elementwise operator gave back the very numbers that it took, as in requantizing
+// zeros.
 bool KeepsNumbers(Node node, const Tensor& result) {
   if (!node.has(Trait::kElementwise) || node.num_operands() != 1) return false;
   if (node.operand(0).constant() == nullptr) return false;
@@ -96,7 +99,8 @@ Exactness ExactnessOfFold(Node node, const std::vector<Tensor>& results) {
   if (node.has(Trait::kMovesData) && std::ranges::none_of(node.operands(), rescales)) {
     return Exactness::kExact;
   }
-  if (node.has(Trait::kDecompresses)) return takes_quantized ? Exactness::kRounding : Exactness::kExact;
+  if (node.has(Trait::kDecompresses))
+    return takes_quantized ? Exactness::kRounding : Exactness::kExact;
   if (gives_quantized || (takes_quantized && gives_float)) {
     return KeepsNumbers(node, results[0]) ? Exactness::kExact : Exactness::kLossy;
   }
@@ -118,13 +122,14 @@ Outcome Fold(const Match& match, Edit& edit) {
 
   Growth& growth = edit.context().state<Growth>();
   const int64_t freed = OperandBytes(node);
-  EvalLimits limits;
+  eval::Limits limits;
   if (!fold_all) {
     limits.max_graph_calls = 10'000;
     // A reshaped constant shares the bytes of the original.
     if (!node.has(Trait::kReshapes)) limits.max_result_bytes = freed + kHarmlessBytes;
   }
-  limits.max_result_bytes = std::min(limits.max_result_bytes, kMaxAddedBytes - growth.bytes + freed);
+  limits.max_result_bytes =
+      std::min(limits.max_result_bytes, kMaxAddedBytes - growth.bytes + freed);
 
   const absl::StatusOr<std::vector<Tensor>> results = Execute(node, limits);
   if (!results.ok()) {
@@ -139,7 +144,8 @@ Outcome Fold(const Match& match, Edit& edit) {
   int64_t added = -freed;
   for (int i = 0; i < node.num_results(); ++i) {
     const Tensor& result = (*results)[i];
-    if (!Unify(result.type(), node.result(i).type())) return Decline("it has another type than stated");
+    if (!Unify(result.type(), node.result(i).type()))
+      return Decline("it has another type than stated");
     constants.push_back(edit.Constant(result));
     added += static_cast<int64_t>(result.bytes().size());
   }
@@ -172,11 +178,13 @@ Pass ConstantPropagation() {
   return {
       .name = "ConstantPropagation",
       .index = 1,
-      .description = "Executes operators whose inputs are all constant, and puts the results in "
-                     "their place",
+      .description =
+          "Executes operators whose inputs are all constant, and puts the results in "
+          "their place",
       .stages = {{.rules = {fix_input, fold}}},
       .options = {{kFoldInputs, "Also fold constants that are listed as graph inputs", false},
-                  {kFoldAll, "Also fold compressed weights, and results that bloat the file", false}},
+                  {kFoldAll, "Also fold compressed weights, and results that bloat the file",
+                   false}},
   };
 }
 

@@ -9,10 +9,12 @@ namespace {
 bool IsUnused(Node node) { return std::ranges::none_of(node.results(), &Value::has_uses); }
 
 Rule EraseUnusedOperator() {
-  return Rule("EraseUnusedOperator", is_op().where("unused", [](Node node) { return IsUnused(node); }),
+  return Rule("EraseUnusedOperator",
+              is_op().where("unused", [](Node node) { return IsUnused(node); }),
               [](const Match& match, Edit& edit) -> Outcome {
                 const Node node = match.root();
-                if (HasEffects(node) && !node.has(Trait::kStorage)) return Decline("it has effects");
+                if (HasEffects(node) && !node.has(Trait::kStorage))
+                  return Decline("it has effects");
                 return edit.Erase(node);
               });
 }
@@ -32,8 +34,9 @@ Pass DeadCodeElimination() {
   return {
       .name = "DeadCodeElimination",
       .index = 0,
-      .description = "Removes operators that have no effect and reach no output, and unused "
-                     "constants and graphs",
+      .description =
+          "Removes operators that have no effect and reach no output, and unused "
+          "constants and graphs",
       .stages = {{.rules = {EraseUnusedOperator(), EraseUnusedConstant()},
                   .order = Order::kConsumersFirst},
                  {.function = RemoveUnreachableGraphs}},

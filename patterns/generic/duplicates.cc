@@ -119,8 +119,10 @@ Rule CopyConstantPerUse() {
     const bool owns_bytes = bytes.empty() || copies.bytes_in_use.insert(bytes.data()).second;
     const size_t first = owns_bytes && !value.is_output() ? 1 : 0;
     const Attrs annotations = WithoutSharing(value.annotations());
-    if (first >= uses.size() && annotations == value.annotations()) return Decline("it is not shared");
-    copies.added_bytes += static_cast<int64_t>((std::max(uses.size(), first) - first) * bytes.size());
+    if (first >= uses.size() && annotations == value.annotations())
+      return Decline("it is not shared");
+    copies.added_bytes +=
+        static_cast<int64_t>((std::max(uses.size(), first) - first) * bytes.size());
     if (copies.added_bytes > kMaxAddedBytes) {
       return absl::ResourceExhaustedError(absl::StrCat(
           "copies of ", Label(value), " would pass the limit of ", kMaxAddedBytes, " added bytes"));

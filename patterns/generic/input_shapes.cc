@@ -17,7 +17,9 @@
 namespace graft::patterns {
 namespace {
 
-std::string Trimmed(absl::string_view text) { return std::string(absl::StripAsciiWhitespace(text)); }
+std::string Trimmed(absl::string_view text) {
+  return std::string(absl::StripAsciiWhitespace(text));
+}
 
 // Cuts at each semicolon, and at a comma that follows a closing bracket.
 std::vector<std::string> SplitEntries(std::string_view text) {
@@ -35,7 +37,8 @@ std::vector<std::string> SplitEntries(std::string_view text) {
 }
 
 absl::StatusOr<Shape> ParseShape(const std::string& text) {
-  std::string sizes = absl::StrReplaceAll(text, {{"x", ","}, {"X", ","}, {"\u00d7", ","}, {"\u00a0", " "}});
+  std::string sizes =
+      absl::StrReplaceAll(text, {{"x", ","}, {"X", ","}, {"\u00d7", ","}, {"\u00a0", " "}});
   sizes = Trimmed(sizes);
   const bool is_bracketed = (sizes.starts_with('[') && sizes.ends_with(']')) ||
                             (sizes.starts_with('(') && sizes.ends_with(')'));
@@ -51,15 +54,16 @@ absl::StatusOr<Shape> ParseShape(const std::string& text) {
   Dims dims;
   for (const absl::string_view size : absl::StrSplit(sizes, ',')) {
     if (!absl::SimpleAtoi(size, &dims.emplace_back()) || dims.back() <= 0) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "\"", text, "\" is not a shape of positive sizes, such as 1,224,224,3"));
+      return absl::InvalidArgumentError(
+          absl::StrCat("\"", text, "\" is not a shape of positive sizes, such as 1,224,224,3"));
     }
   }
   const Shape shape(dims);
   if (shape.rank() > kMaxRank || shape.num_elements() == kDynamic ||
       shape.num_elements() > kMaxElements) {
-    return absl::InvalidArgumentError(absl::StrCat("the shape ", text, " passes the limit of ", kMaxRank,
-                                                   " dimensions and ", kMaxElements, " elements"));
+    return absl::InvalidArgumentError(absl::StrCat("the shape ", text, " passes the limit of ",
+                                                   kMaxRank, " dimensions and ", kMaxElements,
+                                                   " elements"));
   }
   return shape;
 }
@@ -75,8 +79,8 @@ absl::StatusOr<std::vector<Value>> InputsNamed(const Module& module, const std::
     }
   }
   if (!found.empty()) return found;
-  return absl::InvalidArgumentError(absl::StrCat("no input is named \"", name, "\"; the inputs are \"",
-                                                 absl::StrJoin(names, "\", \""), "\""));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "no input is named \"", name, "\"; the inputs are \"", absl::StrJoin(names, "\", \""), "\""));
 }
 
 absl::StatusOr<std::vector<Value>> InputAt(const Module& module, int position) {
@@ -97,7 +101,8 @@ absl::StatusOr<absl::flat_hash_map<Value, Shape>> ParseInputShapes(const Module&
     if (Trimmed(entry).empty()) continue;
     const size_t equals = entry.rfind('=');
     const bool is_named = equals != std::string::npos;
-    GRAFT_ASSIGN_OR_RETURN(const Shape shape, ParseShape(Trimmed(entry.substr(is_named ? equals + 1 : 0))));
+    GRAFT_ASSIGN_OR_RETURN(const Shape shape,
+                           ParseShape(Trimmed(entry.substr(is_named ? equals + 1 : 0))));
     GRAFT_ASSIGN_OR_RETURN(const std::vector<Value> inputs,
                            is_named ? InputsNamed(module, Trimmed(entry.substr(0, equals)))
                                     : InputAt(module, position));
@@ -108,7 +113,8 @@ absl::StatusOr<absl::flat_hash_map<Value, Shape>> ParseInputShapes(const Module&
                          ", whose rank is not that of ", ToString(shape)));
       }
       if (!shapes.try_emplace(input, shape).second) {
-        return absl::InvalidArgumentError(absl::StrCat("input ", Label(input), " is given two shapes"));
+        return absl::InvalidArgumentError(
+            absl::StrCat("input ", Label(input), " is given two shapes"));
       }
     }
   }

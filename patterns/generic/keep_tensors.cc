@@ -39,10 +39,11 @@ Pass KeepVariableTensors() {
   const auto varies = [](Node node) {
     return !node.has(Trait::kStorage) || node.has(Trait::kMutableResult);
   };
-  return {.name = "KeepVariableTensors",
-          .index = 6,
-          .description = "Appends every intermediate result to the outputs, for debugging",
-          .stages = {{.rules = {AppendToOutputs("KeepResult", is_op().where("variable", varies))}}}};
+  return {
+      .name = "KeepVariableTensors",
+      .index = 6,
+      .description = "Appends every intermediate result to the outputs, for debugging",
+      .stages = {{.rules = {AppendToOutputs("KeepResult", is_op().where("variable", varies))}}}};
 }
 
 }  // namespace graft::patterns

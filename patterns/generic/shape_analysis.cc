@@ -14,14 +14,14 @@
 namespace graft::patterns {
 namespace {
 
-using Facts = std::vector<Fact>;
+using Facts = std::vector<eval::Fact>;
 
 // Visits of nodes, beyond one for each. Loops are stepped through only within the first figure.
 constexpr int64_t kStepsForLoops = 200'000;
 constexpr int64_t kMaxSteps = 5'000'000;
 
 // What holds of a value that is sometimes `a` and sometimes `b`.
-Fact Join(const Fact& a, const Fact& b) {
+eval::Fact Join(const eval::Fact& a, const eval::Fact& b) {
   if (a == b) return a;
   if (a.type.rank() != b.type.rank() || a.type.rank() < 0) {
     return {a.type.WithShape(Shape::Unranked())};
@@ -39,15 +39,16 @@ Facts Join(Facts a, const Facts& b) {
 }
 
 // The fact as it arrives at `value`, across the border of a graph.
-Fact Arriving(Fact fact, Value value) {
+eval::Fact Arriving(eval::Fact fact, Value value) {
   fact.type = value.type().WithShape(fact.type.shape());
-  if (fact.value && (fact.value->num_elements() > kMaxFactElements || fact.value->type() != fact.type)) {
+  if (fact.value &&
+      (fact.value->num_elements() > eval::kMaxFactElements || fact.value->type() != fact.type)) {
     fact.value.reset();
   }
   return fact;
 }
 
-std::optional<bool> TruthOf(const Fact& fact) {
+std::optional<bool> TruthOf(const eval::Fact& fact) {
   const auto numbers = fact.value ? fact.value->ToDoubles() : std::nullopt;
   if (!numbers || numbers->size() != 1) return std::nullopt;
   return numbers->front() != 0;
@@ -71,7 +72,8 @@ class ShapeFacts::Prover {
       const bool is_exported = module_.is_exported(graph);
       Facts inputs;
       for (const Value input : graph.inputs()) {
-        inputs.push_back({input.type().WithShape(is_exported ? assumptions_.input(input) : input.shape())});
+        inputs.push_back(
+            {input.type().WithShape(is_exported ? assumptions_.input(input) : input.shape())});
       }
       GRAFT_RETURN_IF_ERROR(Walk(graph, inputs).status());
     }
@@ -90,15 +92,15 @@ class ShapeFacts::Prover {
   }
 
   absl::StatusOr<Facts> Walk(const Graph& graph, const Facts& inputs) {
-    absl::flat_hash_map<Value, Fact> known;
-    const auto learn = [&](Value value, const Fact& fact) {
+    absl::flat_hash_map<Value, eval::Fact> known;
+    const auto learn = [&](Value value, const eval::Fact& fact) {
       known[value] = fact;
       const auto [entry, is_new] = proved_.facts_.try_emplace({&graph, value}, fact);
       if (!is_new) entry->second = Join(entry->second, fact);
     };
     const auto fact_of = [&](Value value) {
       const auto found = known.find(value);
-      return found == known.end() ? Fact::Of(value) : found->second;
+      return found == known.end() ? eval::Fact::Of(value) : found->second;
     };
 
     active_.push_back(&graph);
@@ -123,7 +125,8 @@ class ShapeFacts::Prover {
   absl::StatusOr<Facts> Step(Node node, const Facts& operands) {
     GRAFT_ASSIGN_OR_RETURN(std::optional<Facts> followed, FollowGraphs(node, operands));
     if (followed) {
-      for (int i = 0; i < node.num_results(); ++i) (*followed)[i] = Arriving((*followed)[i], node.result(i));
+      for (int i = 0; i < node.num_results(); ++i)
+        (*followed)[i] = Arriving((*followed)[i], node.result(i));
       return *std::move(followed);
     }
     for (const GraphRef callee : GraphsIn(node.attrs())) {
@@ -136,7 +139,7 @@ class ShapeFacts::Prover {
       for (const Value result : node.results()) results.push_back({result.type()});
       return results;
     }
-    absl::StatusOr<Facts> inferred = InferFacts(node, operands);
+    absl::StatusOr<Facts> inferred = eval::InferFacts(node, operands);
     if (inferred.ok()) return inferred;
     const absl::Status why = WithOperands(inferred.status(), node, operands);
     for (const Value result : node.results()) {
@@ -238,14 +241,14 @@ absl::StatusOr<ShapeFacts> ShapeFacts::Prove(const Module& module,
   return Prover(module, assumptions).Run();
 }
 
-const Fact* ShapeFacts::Find(Value value) const {
+const eval::Fact* ShapeFacts::Find(Value value) const {
   const auto found = facts_.find({&value.graph(), value});
   return found == facts_.end() ? nullptr : &found->second;
 }
 
 Shape ShapeFacts::ShapeOf(Value value) const {
   if (value.is_constant()) return value.shape();
-  const Fact* fact = Find(value);
+  const eval::Fact* fact = Find(value);
   return fact == nullptr ? Shape::Unranked() : fact->type.shape();
 }
 

@@ -31,18 +31,19 @@ struct ShapeAssumptions {
 class ShapeFacts {
  public:
   // Follows calls, conditionals and loops. A loop whose trips are known is stepped through.
-  static absl::StatusOr<ShapeFacts> Prove(const Module& module, const ShapeAssumptions& assumptions);
+  static absl::StatusOr<ShapeFacts> Prove(const Module& module,
+                                          const ShapeAssumptions& assumptions);
 
   // What holds each time that an input or a result is computed. Null for a constant, for a value
   // that is newer than the proof, and in a graph that nothing reaches.
-  const Fact* Find(Value value) const;
+  const eval::Fact* Find(Value value) const;
   // Unranked if nothing is proved.
   Shape ShapeOf(Value value) const;
 
  private:
   class Prover;
 
-  absl::flat_hash_map<std::pair<const Graph*, Value>, Fact> facts_;
+  absl::flat_hash_map<std::pair<const Graph*, Value>, eval::Fact> facts_;
 };
 
 }  // namespace graft::patterns

@@ -113,21 +113,24 @@ Rule AdoptProvedShapes() {
     Proof& proof = edit.context().state<Proof>();
     if (!proof.retyped.insert(&edit.graph()).second) return Decline("the graph is retyped already");
     for (const Value value : InputsAndResults(edit.graph())) {
-      const Fact* fact = proof.facts.Find(value);
+      const eval::Fact* fact = proof.facts.Find(value);
       if (fact == nullptr) continue;
       Shape shape = fact->type.shape();
       if (!proof.resized) shape = Unify(shape, value.shape()).value_or(shape);
       if (shape.is_static() && (shape.num_elements() < 0 || shape.num_elements() > kMaxElements)) {
         return absl::InvalidArgumentError(absl::StrCat(Label(value), " would have the shape ",
-            ToString(shape), ", beyond the limit of ", kMaxElements, " elements"));
+                                                       ToString(shape), ", beyond the limit of ",
+                                                       kMaxElements, " elements"));
       }
       SetShape(edit, value, shape);
     }
     // The remaining users must agree to the new sizes too.
     for (const Node node : edit.graph().operators()) {
-      if (node.num_results() == 0 && node.num_operands() > 0) edit.SetOperand(node, 0, node.operand(0));
+      if (node.num_results() == 0 && node.num_operands() > 0)
+        edit.SetOperand(node, 0, node.operand(0));
     }
-    for (int i = 0; i < edit.graph().num_outputs(); ++i) edit.SetOutput(i, edit.graph().output(i).value);
+    for (int i = 0; i < edit.graph().num_outputs(); ++i)
+      edit.SetOutput(i, edit.graph().output(i).value);
     return Accept();
   });
 }
@@ -148,9 +151,10 @@ absl::Status ReportDynamicShapes(Module& module, Context& context) {
       }
       context.Warn(absl::StrCat(
           Label(value), " stays dynamic, ", ToString(value.shape()), ": ",
-          node.is_operator() ? absl::StrCat("the shape that ", node.op().name, " gives depends on data")
-                             : absl::StrCat("it is an input of the graph \"", module.graph(i).name(),
-                                            "\" whose size varies")));
+          node.is_operator()
+              ? absl::StrCat("the shape that ", node.op().name, " gives depends on data")
+              : absl::StrCat("it is an input of the graph \"", module.graph(i).name(),
+                             "\" whose size varies")));
     }
   }
   return absl::OkStatus();
@@ -183,7 +187,8 @@ Rule MoveShapeIntoOptions() {
                   return Decline("the options cannot hold the shape");
                 }
                 const Attrs options = {{"new_shape", Attr::Ints(shape.dims())}};
-                return edit.Replace(reshape, edit.Clone(reshape, {match[x]}, options, {&reshape.type(), 1}));
+                return edit.Replace(reshape,
+                                    edit.Clone(reshape, {match[x]}, options, {&reshape.type(), 1}));
               });
 }
 
@@ -203,20 +208,21 @@ Rule NarrowShape() {
 
 // shape(x)[i] -> constant, and any other integer that is the same at every size of the inputs
 Rule FoldKnownIntegers() {
-  return Rule("FoldKnownIntegers", is_op(Trait::kPure), [](const Match& match, Edit& edit) -> Outcome {
-    bool folds = false;
-    for (const Value result : match.root().results()) {
-      const Fact* fact = FactsOf(edit).Find(result);
-      const bool is_index = result.dtype() == DType::kInt32 || result.dtype() == DType::kInt64;
-      if (fact == nullptr || !fact->value || !is_index || result.type().is_quantized() ||
-          !result.has_uses() || !Unify(fact->value->type(), result.type())) {
-        continue;
-      }
-      edit.Replace(result, edit.Constant(*fact->value));
-      folds = true;
-    }
-    return folds ? Accept() : Decline("its value is not known");
-  });
+  return Rule(
+      "FoldKnownIntegers", is_op(Trait::kPure), [](const Match& match, Edit& edit) -> Outcome {
+        bool folds = false;
+        for (const Value result : match.root().results()) {
+          const eval::Fact* fact = FactsOf(edit).Find(result);
+          const bool is_index = result.dtype() == DType::kInt32 || result.dtype() == DType::kInt64;
+          if (fact == nullptr || !fact->value || !is_index || result.type().is_quantized() ||
+              !result.has_uses() || !Unify(fact->value->type(), result.type())) {
+            continue;
+          }
+          edit.Replace(result, edit.Constant(*fact->value));
+          folds = true;
+        }
+        return folds ? Accept() : Decline("its value is not known");
+      });
 }
 
 }  // namespace
@@ -239,26 +245,29 @@ Pass ShapeInference() {
 
 Pass ConvertShapeToConstant() {
   const auto prove = ProveForAnySize(/*trust_stated_shapes=*/true);
-  return {.name = "ConvertShapeToConstant",
-          .index = 15,
-          .description = "Replaces SHAPE of a static tensor by a constant",
-          .stages = {{.dialect = "tflite", .rules = {FoldShapeOf("tfl.shape")}, .function = prove}}};
+  return {
+      .name = "ConvertShapeToConstant",
+      .index = 15,
+      .description = "Replaces SHAPE of a static tensor by a constant",
+      .stages = {{.dialect = "tflite", .rules = {FoldShapeOf("tfl.shape")}, .function = prove}}};
 }
 
 Pass RemoveUnusedReshapeShape() {
-  return {.name = "RemoveUnusedReshapeShape",
-          .index = 34,
-          .description = "Moves RESHAPE's shape operand into the options where the output is static",
-          .stages = {{.dialect = "tflite",
-                      .rules = {MoveShapeIntoOptions()},
-                      .function = ProveForAnySize(/*trust_stated_shapes=*/true)}}};
+  return {
+      .name = "RemoveUnusedReshapeShape",
+      .index = 34,
+      .description = "Moves RESHAPE's shape operand into the options where the output is static",
+      .stages = {{.dialect = "tflite",
+                  .rules = {MoveShapeIntoOptions()},
+                  .function = ProveForAnySize(/*trust_stated_shapes=*/true)}}};
 }
 
 Pass RefineShapes() {
   return {.name = "RefineShapes",
           .index = 102,
           .description = "Folds shape arithmetic as far as dynamic dimensions, which stay, allow",
-          .stages = {{.rules = {NarrowShape()}, .function = ProveForAnySize(/*trust_stated_shapes=*/false)},
+          .stages = {{.rules = {NarrowShape()},
+                      .function = ProveForAnySize(/*trust_stated_shapes=*/false)},
                      {.rules = {FoldKnownIntegers()}, .order = Order::kConsumersFirst}}};
 }
 

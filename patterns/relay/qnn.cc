@@ -99,7 +99,7 @@ Rule FoldQuantizedWeights() {
                 for (const Value operand : match.root().operands())
                   operands.push_back(*operand.constant());
                 const absl::StatusOr<std::vector<Tensor>> results =
-                    Evaluate(match.root(), operands);
+                    eval::Evaluate(match.root(), operands);
                 if (!results.ok()) return Decline(std::string(results.status().message()));
                 return edit.Replace(match.root(), edit.Constant(results->front()));
               });

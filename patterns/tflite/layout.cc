@@ -57,7 +57,7 @@ const AxisUse* AxisUseOf(Node node) {
 
 // The axes that the node names, counted from the front.
 std::optional<Dims> NamedAxes(Node node, const AxisUse& use, int rank) {
-  std::optional<Dims> axes = Dims();
+  std::optional<Dims> axes(std::in_place);
   if (use.axis_attr) axes = Dims{node.attr("axis").as_int()};
   if (use.axes_operand >= 0) axes = IntsOf(node.operand(use.axes_operand));
   if (!axes) return std::nullopt;

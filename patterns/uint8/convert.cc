@@ -30,13 +30,15 @@ bool IsUint8(Value value) {
 }
 
 bool TouchesUint8(Node node) {
-  return std::ranges::any_of(node.operands(), IsUint8) || std::ranges::any_of(node.results(), IsUint8);
+  return std::ranges::any_of(node.operands(), IsUint8) ||
+         std::ranges::any_of(node.results(), IsUint8);
 }
 
 // The int8 type for the same real numbers.
 Type Shifted(const Type& type) {
   const Quantization& old = *type.quantization();
-  return {DType::kInt8, type.shape(), Quantization::PerTensor(old.scales[0], old.zero_points[0] - 128)};
+  return {DType::kInt8, type.shape(),
+          Quantization::PerTensor(old.scales[0], old.zero_points[0] - 128)};
 }
 
 Tensor Shifted(const Tensor& tensor) {
@@ -101,7 +103,8 @@ Values Int8Operands(Edit& edit, Node node) {
 
 Types Int8Results(Node node) {
   Types types;
-  for (const Value result : node.results()) types.push_back(IsUint8(result) ? Shifted(result.type()) : result.type());
+  for (const Value result : node.results())
+    types.push_back(IsUint8(result) ? Shifted(result.type()) : result.type());
   return types;
 }
 
@@ -122,20 +125,71 @@ NodePattern OnUint8(const NodePattern& op) { return op.where("on uint8", Touches
 
 // The operators whose int8 kernels ask for nothing that their uint8 kernels do not.
 Rule ConvertPlainOperator() {
-  std::vector<std::string> names = {
-      "add", "arg_max", "arg_min", "average_pool_2d", "batch_to_space_nd", "broadcast_to",
-      "depth_to_space", "dequantize", "equal", "expand_dims", "gather", "gather_nd", "gelu",
-      "greater", "greater_equal", "hard_swish", "l2_normalization", "leaky_relu", "less",
-      "less_equal", "log_softmax", "max_pool_2d", "maximum", "mean", "minimum", "mirror_pad", "mul",
-      "not_equal", "pack", "pad", "padv2", "prelu", "quantize", "rank", "reduce_max", "reduce_min",
-      "relu", "relu6", "relu_0_to_1", "relu_n1_to_1", "reshape", "resize_bilinear",
-      "resize_nearest_neighbor", "reverse_v2", "select", "select_v2", "shape", "slice",
-      "space_to_batch_nd", "space_to_depth", "split", "split_v", "squeeze", "strided_slice", "sub",
-      "sum", "tile", "topk_v2", "transpose", "unpack"};
+  std::vector<std::string> names = {"add",
+                                    "arg_max",
+                                    "arg_min",
+                                    "average_pool_2d",
+                                    "batch_to_space_nd",
+                                    "broadcast_to",
+                                    "depth_to_space",
+                                    "dequantize",
+                                    "equal",
+                                    "expand_dims",
+                                    "gather",
+                                    "gather_nd",
+                                    "gelu",
+                                    "greater",
+                                    "greater_equal",
+                                    "hard_swish",
+                                    "l2_normalization",
+                                    "leaky_relu",
+                                    "less",
+                                    "less_equal",
+                                    "log_softmax",
+                                    "max_pool_2d",
+                                    "maximum",
+                                    "mean",
+                                    "minimum",
+                                    "mirror_pad",
+                                    "mul",
+                                    "not_equal",
+                                    "pack",
+                                    "pad",
+                                    "padv2",
+                                    "prelu",
+                                    "quantize",
+                                    "rank",
+                                    "reduce_max",
+                                    "reduce_min",
+                                    "relu",
+                                    "relu6",
+                                    "relu_0_to_1",
+                                    "relu_n1_to_1",
+                                    "reshape",
+                                    "resize_bilinear",
+                                    "resize_nearest_neighbor",
+                                    "reverse_v2",
+                                    "select",
+                                    "select_v2",
+                                    "shape",
+                                    "slice",
+                                    "space_to_batch_nd",
+                                    "space_to_depth",
+                                    "split",
+                                    "split_v",
+                                    "squeeze",
+                                    "strided_slice",
+                                    "sub",
+                                    "sum",
+                                    "tile",
+                                    "topk_v2",
+                                    "transpose",
+                                    "unpack"};
   for (std::string& name : names) name.insert(0, "tfl.");
   const auto convert = [](const Match& match, Edit& edit) -> Outcome {
     const Node node = match.root();
-    if (node.is("tfl.quantize") && (node.operand(0).dtype() == DType::kInt8 || node.type().dtype() == DType::kInt8)) {
+    if (node.is("tfl.quantize") &&
+        (node.operand(0).dtype() == DType::kInt8 || node.type().dtype() == DType::kInt8)) {
       return Decline("it is a conversion to or from int8");
     }
     return Rebuild(edit, node, Int8Operands(edit, node), Int8Results(node));
@@ -147,7 +201,8 @@ Rule ConvertPlainOperator() {
 Rule ConvertConcatenation() {
   const auto convert = [](const Match& match, Edit& edit) -> Outcome {
     const Node node = match.root();
-    if (!IsUint8(node) || !std::ranges::all_of(node.operands(), IsUint8)) return Decline("it mixes types");
+    if (!IsUint8(node) || !std::ranges::all_of(node.operands(), IsUint8))
+      return Decline("it mixes types");
     const Types types = Int8Results(node);
     Values operands = Int8Operands(edit, node);
     for (Value& operand : operands) operand = Requantize(edit, operand, types[0]);
@@ -163,9 +218,11 @@ Rule ConvertFixedRangeOperator() {
     if (!IsUint8(node)) return Rebuild(edit, node, Int8Operands(edit, node), {node.type()});
     const Quantization fixed = node.is("tfl.tanh") ? Quantization::PerTensor(1.0F / 128, 0)
                                                    : Quantization::PerTensor(1.0F / 256, -128);
-    return Rebuild(edit, node, Int8Operands(edit, node), {Type(DType::kInt8, node.type().shape(), fixed)});
+    return Rebuild(edit, node, Int8Operands(edit, node),
+                   {Type(DType::kInt8, node.type().shape(), fixed)});
   };
-  return Rule("ConvertFixedRangeOperator", OnUint8(is_op({"tfl.logistic", "tfl.softmax", "tfl.tanh"})), convert, kLossy);
+  return Rule("ConvertFixedRangeOperator",
+              OnUint8(is_op({"tfl.logistic", "tfl.softmax", "tfl.tanh"})), convert, kLossy);
 }
 
 // Where an operator with weights keeps its parts.
@@ -192,13 +249,15 @@ Outcome ConvertLayer(const Match& match, Edit& edit) {
   if (weights.constant() == nullptr) return Decline("its weights are not constant");
   const int64_t channels = weights.shape()[layer.channel_axis];
   if (channels <= 0) return Decline("its weights have no channels");
-  if (bias && (bias.constant() == nullptr || std::ssize(bias.constant()->elements<int32_t>()) != channels)) {
+  if (bias && (bias.constant() == nullptr ||
+               std::ssize(bias.constant()->elements<int32_t>()) != channels)) {
     return Decline("its bias is not a constant int32 per channel");
   }
 
   Values operands = node.operands();
   operands[layer.input] = ToInt8(edit, input);
-  auto& [constant, symmetric] = StateOfGraph<Converted>(edit).weights[{weights, layer.channel_axis}];
+  auto& [constant, symmetric] =
+      StateOfGraph<Converted>(edit).weights[{weights, layer.channel_axis}];
   if (!constant.is_alive()) {
     symmetric = MakeSymmetric(*weights.constant(), layer.channel_axis);
     constant = Like(edit, edit.Constant(symmetric.tensor), weights);
@@ -209,7 +268,8 @@ Outcome ConvertLayer(const Match& match, Edit& edit) {
   operands[Layer::kWeights] = constant;
   if (bias) {
     const float input_scale = input.type().quantization()->scales[0];
-    operands[layer.bias] = Like(edit, edit.Constant(RescaleBias(*bias.constant(), input_scale, symmetric)), bias);
+    operands[layer.bias] =
+        Like(edit, edit.Constant(RescaleBias(*bias.constant(), input_scale, symmetric)), bias);
   }
   return Rebuild(edit, node, operands, Int8Results(node));
 }
@@ -224,7 +284,8 @@ Outcome FeedDetectionWithFloats(const Match& match, Edit& edit) {
       GRAFT_ASSIGN_OR_RETURN(const Tensor real, eval::Dequantize(*operand.constant()));
       operand = Like(edit, edit.Constant(real), operand);
     } else {
-      operand = edit.Op("tfl.dequantize", {ToInt8(edit, operand)}, {}, Type(DType::kFloat32, operand.shape()));
+      operand = edit.Op("tfl.dequantize", {ToInt8(edit, operand)}, {},
+                        Type(DType::kFloat32, operand.shape()));
     }
   }
   return Rebuild(edit, node, operands, Int8Results(node));
@@ -236,7 +297,8 @@ Outcome ConvertInput(const Match& match, Edit& edit) {
   const Value old = match.root();
   const Value input = edit.ReplaceInput(old, Shifted(old.type()));
   if (const Attr* default_value = old.annotations().Find(tflite::kDefaultValue)) {
-    const Attrs shifted = {{std::string(tflite::kDefaultValue), Shifted(default_value->as_tensor())}};
+    const Attrs shifted = {
+        {std::string(tflite::kDefaultValue), Shifted(default_value->as_tensor())}};
     edit.SetAnnotations(input, old.annotations().With(shifted));
   }
   edit.Replace(old, Requantize(edit, input, old.type()));
@@ -263,7 +325,8 @@ Rule CancelShifts() {
   return Rule("CancelShifts", outer, [=](const Match& match, Edit& edit) -> Outcome {
     const Node root = match.root();
     if (!IsShift(root) && !IsShift(match[inner])) return Decline("both round");
-    if (SameElements(match[x].type(), root.type()) && root.result().is_output() && match[x].is_input()) {
+    if (SameElements(match[x].type(), root.type()) && root.result().is_output() &&
+        match[x].is_input()) {
       return Decline("an input would become an output");
     }
     return edit.Replace(root, Requantize(edit, match[x], root.type()));
@@ -286,7 +349,8 @@ absl::Status ReportConversion(Module& module, Context& context) {
 }  // namespace
 
 Pass ConvertUint8ToInt8() {
-  const OpPattern layer = is_op({"tfl.conv_2d", "tfl.depthwise_conv_2d", "tfl.fully_connected", "tfl.transpose_conv"});
+  const OpPattern layer =
+      is_op({"tfl.conv_2d", "tfl.depthwise_conv_2d", "tfl.fully_connected", "tfl.transpose_conv"});
   const OpPattern detection = is_op("tfl.custom.TFLite_Detection_PostProcess");
   const std::vector<Rule> operators = {
       Rule("ConvertInput", is_var().where("uint8", IsUint8), ConvertInput),
@@ -301,7 +365,8 @@ Pass ConvertUint8ToInt8() {
       .index = 100,
       .description = "Turns a uint8 model into an int8 one",
       .stages = {{.dialect = "tflite", .rules = operators},
-                 {.dialect = "tflite", .rules = {Rule("ConvertOutputs", wildcard(), ConvertOutputs)}},
+                 {.dialect = "tflite",
+                  .rules = {Rule("ConvertOutputs", wildcard(), ConvertOutputs)}},
                  {.dialect = "tflite", .rules = {CancelShifts()}, .repeat = Repeat::kUntilStable},
                  {.dialect = "tflite", .function = ReportConversion}},
       .options = {{kConvertInputs, "Make the model's inputs int8 too", false},

@@ -13,8 +13,11 @@ SymmetricWeights MakeSymmetric(const Tensor& weights, int channel_axis) {
   const std::span<const uint8_t> stored = weights.elements<uint8_t>();
   const size_t channels = weights.shape()[channel_axis];
   size_t stride = 1;
-  for (int axis = channel_axis + 1; axis < weights.type().rank(); ++axis) stride *= weights.shape()[axis];
-  const auto centred = [&](size_t i) { return stored[i] - static_cast<double>(old.zero_points[0]); };
+  for (int axis = channel_axis + 1; axis < weights.type().rank(); ++axis)
+    stride *= weights.shape()[axis];
+  const auto centred = [&](size_t i) {
+    return stored[i] - static_cast<double>(old.zero_points[0]);
+  };
 
   std::vector<double> factors(channels, 1);
   for (size_t i = 0; i < stored.size(); ++i) {
@@ -29,7 +32,8 @@ SymmetricWeights MakeSymmetric(const Tensor& weights, int channel_axis) {
   Quantization quantization = Quantization::PerTensor(old.scales[0], 0);
   if (std::ranges::any_of(factors, [](double factor) { return factor != 1; })) {
     quantization = {{}, std::vector<int64_t>(channels), channel_axis};
-    for (const double factor : factors) quantization.scales.push_back(static_cast<float>(old.scales[0] * factor));
+    for (const double factor : factors)
+      quantization.scales.push_back(static_cast<float>(old.scales[0] * factor));
   }
   const Type type(DType::kInt8, weights.shape(), std::move(quantization));
   return {Tensor::Adopt(type, std::move(elements)), std::move(factors)};

@@ -20,9 +20,10 @@ absl::StatusOr<int64_t> OperatorsAfterCancelling() {
 
   const auto x = graft::wildcard();
   const auto neg = graft::is_op("neg");
-  const graft::Rule cancel("Cancel", neg(neg(x)), [=](const graft::Match& match, graft::Edit& edit) {
-    return edit.Replace(match.root(), match[x]);
-  });
+  const graft::Rule cancel("Cancel", neg(neg(x)),
+                           [=](const graft::Match& match, graft::Edit& edit) {
+                             return edit.Replace(match.root(), match[x]);
+                           });
   GRAFT_ASSIGN_OR_RETURN(const graft::RuleSet rules, graft::RuleSet::Compile(registry, {cancel}));
   GRAFT_RETURN_IF_ERROR(graft::Rewrite(module, rules).status());
   return graft::CountOperators(module);

@@ -18,14 +18,11 @@ namespace {
 
 absl::StatusOr<tflite::Model> Optimize(const std::string& path) {
   graft::Registry ops;
-  graft::PassRegistry passes;
   GRAFT_RETURN_IF_ERROR(graft::tflite::RegisterOps(ops));
-  GRAFT_RETURN_IF_ERROR(graft::patterns::RegisterPasses(passes));
 
   GRAFT_ASSIGN_OR_RETURN(graft::Module module, graft::tflite::ReadFile(ops, path));
   const int64_t before = graft::CountOperators(module);
-  const graft::PipelineOptions options = {.skip_other_dialects = true, .repeat = graft::Repeat::kUntilStable, .allow = graft::Exactness::kRounding};
-  GRAFT_RETURN_IF_ERROR(graft::RunPasses(module, passes, graft::patterns::OptimizePasses(), options).status());
+  GRAFT_RETURN_IF_ERROR(graft::patterns::Optimize(module).status());
   if (graft::CountOperators(module) >= before) return absl::InternalError("nothing was gained");
   GRAFT_ASSIGN_OR_RETURN(std::string bytes, graft::tflite::Write(module));
   return tflite::Model{std::move(bytes)};

@@ -12,7 +12,7 @@
 #include "gtest/gtest.h"
 #include "test/support/status.h"
 
-namespace graft {
+namespace graft::eval {
 namespace {
 
 using test::FailsWith;
@@ -184,36 +184,34 @@ TEST_F(EvalTest, BranchesGiveWhatHoldsForBoth) {
 
 TEST_F(EvalTest, ScalesFollowTheirChannels) {
   const Tensor x = Constant("i4[2,3]<axis 1, 1:0, 2:1, 4:0> [1, 2, 3, -4, -5, -6]");
-  EXPECT_EQ(Must(eval::Transpose(x, Dims{1, 0})),
+  EXPECT_EQ(Must(Transpose(x, Dims{1, 0})),
             Constant("i4[3,2]<axis 0, 1:0, 2:1, 4:0> [1, -4, 2, -5, 3, -6]"));
-  EXPECT_EQ(Must(eval::Reshape(x, {2, 1, 3, 1})).type().quantization()->axis, 2);
-  EXPECT_TRUE(FailsWith(eval::Reshape(x, {3, 2}), "holds the channels"));
-  EXPECT_EQ(Must(eval::BroadcastTo(x, {5, 2, 3})).type().quantization()->axis, 2);
+  EXPECT_EQ(Must(Reshape(x, {2, 1, 3, 1})).type().quantization()->axis, 2);
+  EXPECT_TRUE(FailsWith(Reshape(x, {3, 2}), "holds the channels"));
+  EXPECT_EQ(Must(BroadcastTo(x, {5, 2, 3})).type().quantization()->axis, 2);
 
-  const Tensor first = Must(eval::Slice(x, -1, 0, 1));
-  const Tensor rest = Must(eval::Slice(x, -1, 1, 3));
+  const Tensor first = Must(Slice(x, -1, 0, 1));
+  const Tensor rest = Must(Slice(x, -1, 1, 3));
   EXPECT_EQ(first, Constant("i4[2,1]<1:0> [1, -4]"));
-  EXPECT_EQ(Must(eval::Concatenate(std::vector{first, rest}, 1)), x);
-  EXPECT_EQ(Must(eval::Concatenate(std::vector{x, x}, 0)).type(), x.type().WithShape({4, 3}));
-  EXPECT_TRUE(FailsWith(eval::Concatenate(std::vector{rest, Must(eval::Slice(x, 1, 0, 2))}, 0),
-                        "cannot join"));
+  EXPECT_EQ(Must(Concatenate(std::vector{first, rest}, 1)), x);
+  EXPECT_EQ(Must(Concatenate(std::vector{x, x}, 0)).type(), x.type().WithShape({4, 3}));
+  EXPECT_TRUE(FailsWith(Concatenate(std::vector{rest, Must(Slice(x, 1, 0, 2))}, 0), "cannot join"));
 
-  const Tensor real = Must(eval::Dequantize(x));
+  const Tensor real = Must(Dequantize(x));
   EXPECT_EQ(real, Constant("f32[2,3] [1, 2, 12, -4, -12, -24]"));
-  EXPECT_EQ(Must(eval::Quantize(real, x.type())), x);
+  EXPECT_EQ(Must(Quantize(real, x.type())), x);
 }
 
 TEST_F(EvalTest, ArithmeticOnConstantsChecksItsArguments) {
   const Tensor x = Constant("f16[2,1] [1, 2]");
-  EXPECT_EQ(Must(eval::Multiply(x, Constant("f16[2] [3, 0.5]"))),
-            Constant("f16[2,2] [3, 0.5, 6, 1]"));
-  EXPECT_EQ(Must(eval::Add(Constant("i8[] [127]"), Constant("i8[] [1]"))), Constant("i8[] [-128]"));
-  EXPECT_TRUE(FailsWith(eval::Add(x, Constant("f32[] [1]")), "differ"));
-  EXPECT_TRUE(FailsWith(eval::Add(Constant("i8[]<1:0> [1]"), Constant("i8[] [1]")), "quantized"));
-  EXPECT_TRUE(FailsWith(eval::Transpose(x, Dims{0, 0}), "no permutation"));
-  EXPECT_TRUE(FailsWith(eval::Slice(x, 0, 1, 3), "no range"));
-  EXPECT_TRUE(FailsWith(eval::Reshape(Tensor(), {}), "not at hand"));
+  EXPECT_EQ(Must(Multiply(x, Constant("f16[2] [3, 0.5]"))), Constant("f16[2,2] [3, 0.5, 6, 1]"));
+  EXPECT_EQ(Must(Add(Constant("i8[] [127]"), Constant("i8[] [1]"))), Constant("i8[] [-128]"));
+  EXPECT_TRUE(FailsWith(Add(x, Constant("f32[] [1]")), "differ"));
+  EXPECT_TRUE(FailsWith(Add(Constant("i8[]<1:0> [1]"), Constant("i8[] [1]")), "quantized"));
+  EXPECT_TRUE(FailsWith(Transpose(x, Dims{0, 0}), "no permutation"));
+  EXPECT_TRUE(FailsWith(Slice(x, 0, 1, 3), "no range"));
+  EXPECT_TRUE(FailsWith(Reshape(Tensor(), {}), "not at hand"));
 }
 
 }  // namespace
-}  // namespace graft
+}  // namespace graft::eval

@@ -25,7 +25,7 @@
 #include "graft/ir/text.h"
 #include "graft/tflite/tflite.h"
 
-namespace graft {
+namespace graft::eval {
 namespace {
 
 using Items = std::vector<std::string>;
@@ -118,7 +118,8 @@ class Server {
       for (int i = 0; i < node.num_results(); ++i) facts[node.result(i).id()] = results[i];
     }
     Items items;
-    for (const Output& output : graph.outputs()) items.push_back(Item(facts[output.value.id()].type));
+    for (const Output& output : graph.outputs())
+      items.push_back(Item(facts[output.value.id()].type));
     return items;
   }
 
@@ -137,7 +138,7 @@ class Server {
 };
 
 }  // namespace
-}  // namespace graft
+}  // namespace graft::eval
 
 int main() {
   std::ios::sync_with_stdio(false);

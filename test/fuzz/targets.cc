@@ -91,7 +91,7 @@ bool Tflite(std::string_view input) {
 bool Text(std::string_view input) { return Exercise(ParseText(Known().ops, input), input); }
 
 bool Relay(std::string_view input) {
-  relay::IsRelayText(input);
+  relay::IsModel(input);
   relay::StripComments(input);
   return Exercise(relay::Read(Known().ops, input), input);
 }

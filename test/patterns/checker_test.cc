@@ -12,7 +12,7 @@
 #include "gtest/gtest.h"
 #include "test/support/status.h"
 
-namespace graft {
+namespace graft::patterns {
 namespace {
 
 using test::FailsWith;
@@ -36,7 +36,9 @@ class Checking : public testing::Test {
   Checking() { EXPECT_TRUE(IsOk(tflite::RegisterOps(registry_))); }
 
   Module Parse(const std::string& text) { return Must(ParseText(registry_, text)); }
-  static std::string With(const char* from, const char* to) { return absl::StrReplaceAll(kModel, {{from, to}}); }
+  static std::string With(const char* from, const char* to) {
+    return absl::StrReplaceAll(kModel, {{from, to}});
+  }
 
   absl::StatusOr<Report> Check(const std::vector<Rule>& rules, const std::string& text = kModel) {
     Module module = Parse(text);
@@ -56,7 +58,8 @@ Rule CancelNegations() {
 Rule MultiplyByReciprocal(Exactness claim, float reciprocal = 1.0F / 3) {
   auto x = wildcard();
   const auto multiply = [=](const Match& match, Edit& edit) {
-    return edit.Replace(match.root(), edit.Op("tfl.mul", {match[x], edit.Constant(Tensor::Scalar(reciprocal))}));
+    return edit.Replace(match.root(),
+                        edit.Op("tfl.mul", {match[x], edit.Constant(Tensor::Scalar(reciprocal))}));
   };
   return Rule("MultiplyByReciprocal", is_op("tfl.div")(x, is_constant(3)), multiply, {claim});
 }
@@ -64,26 +67,31 @@ Rule MultiplyByReciprocal(Exactness claim, float reciprocal = 1.0F / 3) {
 Rule FuseRelu6(const char* as) {
   auto add = is_op("tfl.add");
   return Rule("FuseRelu6", is_op("tfl.relu6")(add), [=](const Match& match, Edit& edit) {
-    return edit.Replace(match.root(), edit.Clone(match[add], match[add].operands(), {{"fused_activation_function", as}}));
+    return edit.Replace(match.root(), edit.Clone(match[add], match[add].operands(),
+                                                 {{"fused_activation_function", as}}));
   });
 }
 
 TEST_F(Checking, PassesRightRules) {
-  EXPECT_TRUE(IsOk(Check({CancelNegations(), MultiplyByReciprocal(Exactness::kRounding), FuseRelu6("RELU6")})));
+  EXPECT_TRUE(IsOk(
+      Check({CancelNegations(), MultiplyByReciprocal(Exactness::kRounding), FuseRelu6("RELU6")})));
   EXPECT_EQ(checker_.counts().checked, 3);
   EXPECT_EQ(checker_.counts().not_evaluated, 0);
 }
 
 // It forgets the upper bound, which the TANH behind it hides from the output.
 TEST_F(Checking, NamesASubtlyWrongRuleAmongRightOnes) {
-  const auto report = Check({CancelNegations(), MultiplyByReciprocal(Exactness::kRounding), FuseRelu6("RELU")});
+  const auto report =
+      Check({CancelNegations(), MultiplyByReciprocal(Exactness::kRounding), FuseRelu6("RELU")});
   EXPECT_TRUE(FailsWith(report, "the rule FuseRelu6 is wrong at %clipped"));
   EXPECT_EQ(checker_.counts().checked, 2);
 }
 
 TEST_F(Checking, HoldsARuleToWhatItClaims) {
-  EXPECT_TRUE(FailsWith(Check({MultiplyByReciprocal(Exactness::kExact)}), "claims to be exact, but %third"));
-  EXPECT_TRUE(FailsWith(Check({MultiplyByReciprocal(Exactness::kRounding, 0.333F)}), "up to rounding"));
+  EXPECT_TRUE(FailsWith(Check({MultiplyByReciprocal(Exactness::kExact)}),
+                        "claims to be exact, but %third"));
+  EXPECT_TRUE(
+      FailsWith(Check({MultiplyByReciprocal(Exactness::kRounding, 0.333F)}), "up to rounding"));
   EXPECT_TRUE(IsOk(Check({MultiplyByReciprocal(Exactness::kLossy, 0.333F)})));
   EXPECT_EQ(checker_.counts().unbounded, 1);
 }
@@ -114,39 +122,49 @@ TEST_F(Checking, CountsWhatItCannotEvaluate) {
 }
 
 TEST_F(Checking, ComparesModulesOutputByOutput) {
-  const auto worst = [&](const std::string& text) { return Must(Compare(Parse(kModel), Parse(text))).at(0).worst.kind; };
-  EXPECT_EQ(worst(With("[?,64]", "[5,64]")), Difference::Kind::kNone);
-  EXPECT_EQ(worst(With("[3]", "[3.00001]")), Difference::Kind::kRounding);
-  EXPECT_EQ(worst(With("[3]", "[3.1]")), Difference::Kind::kLarger);
+  const auto worst = [&](const std::string& text) {
+    return Must(eval::Compare(Parse(kModel), Parse(text))).at(0).worst.kind;
+  };
+  EXPECT_EQ(worst(With("[?,64]", "[5,64]")), eval::Difference::Kind::kNone);
+  EXPECT_EQ(worst(With("[3]", "[3.00001]")), eval::Difference::Kind::kRounding);
+  EXPECT_EQ(worst(With("[3]", "[3.1]")), eval::Difference::Kind::kLarger);
 
   const Module opaque = Parse(With("tfl.neg(%a)", "tfl.custom.Mine(%a) : f32[?,64]"));
-  EXPECT_TRUE(absl::IsFailedPrecondition(Compare(opaque, Parse(kModel)).status()));
-  EXPECT_TRUE(absl::IsUnimplemented(Compare(Parse(kModel), opaque).status()));
+  EXPECT_TRUE(absl::IsFailedPrecondition(eval::Compare(opaque, Parse(kModel)).status()));
+  EXPECT_TRUE(absl::IsUnimplemented(eval::Compare(Parse(kModel), opaque).status()));
 }
 
 TEST(Compare, MeasuresTheRealNumbersThatTensorsStandFor) {
-  const auto floats = [](std::vector<float> elements) { return Tensor::Of<float>({2}, std::move(elements)); };
-  const auto quantized = [](DType dtype, int64_t zero_point, int64_t element) {
-    return Tensor::FromInts(Type(dtype, {}, Quantization::PerTensor(0.5, zero_point)), {&element, 1});
+  const auto floats = [](std::vector<float> elements) {
+    return Tensor::Of<float>({2}, std::move(elements));
   };
-  const auto describe = [](const Tensor& a, const Tensor& b) { return ToString(Compare(a, b)); };
+  const auto quantized = [](DType dtype, int64_t zero_point, int64_t element) {
+    return Tensor::FromInts(Type(dtype, {}, Quantization::PerTensor(0.5, zero_point)),
+                            {&element, 1});
+  };
+  const auto describe = [](const Tensor& a, const Tensor& b) {
+    return ToString(eval::Compare(a, b));
+  };
   EXPECT_EQ(describe(floats({0.0F, NAN}), floats({-0.0F, -NAN})), "the same");
   EXPECT_EQ(describe(floats({1, 4}), floats({2, 4})), "off by 1 (0.25 of the largest value)");
-  EXPECT_TRUE(std::isinf(Compare(floats({1, 4}), floats({1, NAN})).absolute));
-  EXPECT_TRUE(std::isinf(Compare(floats({1, 1}), Tensor::Scalar(1.0F)).absolute));
-  EXPECT_EQ(describe(quantized(DType::kUInt8, 128, 130), quantized(DType::kInt8, 0, 2)), "the same");
-  EXPECT_EQ(describe(quantized(DType::kInt8, 0, 5), quantized(DType::kInt8, 0, 2)), "off by 3 steps");
+  EXPECT_TRUE(std::isinf(eval::Compare(floats({1, 4}), floats({1, NAN})).absolute));
+  EXPECT_TRUE(std::isinf(eval::Compare(floats({1, 1}), Tensor::Scalar(1.0F)).absolute));
+  EXPECT_EQ(describe(quantized(DType::kUInt8, 128, 130), quantized(DType::kInt8, 0, 2)),
+            "the same");
+  EXPECT_EQ(describe(quantized(DType::kInt8, 0, 5), quantized(DType::kInt8, 0, 2)),
+            "off by 3 steps");
   constexpr int64_t kLarge = std::numeric_limits<int64_t>::max();
-  EXPECT_EQ(Compare(Tensor::Scalar(kLarge), Tensor::Scalar(kLarge - 1)).kind, Difference::Kind::kLarger);
+  EXPECT_EQ(eval::Compare(Tensor::Scalar(kLarge), Tensor::Scalar(kLarge - 1)).kind,
+            eval::Difference::Kind::kLarger);
 }
 
 TEST(SeededTensor, DependsOnTheSeedAloneAndRefusesHugeTypes) {
   const Type type(DType::kInt8, {kDynamic, 100});
-  EXPECT_EQ(Must(SeededTensor(type, 1)), Must(SeededTensor(type, 1)));
-  EXPECT_NE(Must(SeededTensor(type, 1)), Must(SeededTensor(type, 2)));
-  EXPECT_EQ(Must(SeededTensor(type, 1)).shape(), Shape({1, 100}));
-  EXPECT_TRUE(FailsWith(SeededTensor(type.WithShape({1 << 20, 1 << 20}), 1), "too large"));
+  EXPECT_EQ(Must(eval::SeededTensor(type, 1)), Must(eval::SeededTensor(type, 1)));
+  EXPECT_NE(Must(eval::SeededTensor(type, 1)), Must(eval::SeededTensor(type, 2)));
+  EXPECT_EQ(Must(eval::SeededTensor(type, 1)).shape(), Shape({1, 100}));
+  EXPECT_TRUE(FailsWith(eval::SeededTensor(type.WithShape({1 << 20, 1 << 20}), 1), "too large"));
 }
 
 }  // namespace
-}  // namespace graft
+}  // namespace graft::patterns

@@ -37,9 +37,11 @@ std::string Row(const Pass& pass) {
   const std::vector<std::string> optimize = patterns::OptimizePasses();
   const bool tflite = AppliesTo(pass, "tflite");
   const bool relay = AppliesTo(pass, "relay");
-  return Cat("| ", *pass.index, " | ", pass.name, " | ", tflite ? "TFLite" : "", tflite && relay ? ", " : "",
-             relay ? "Relay" : "", " | ", ExactnessName(ExactnessOf(pass)), " | ",
-             std::ranges::count(optimize, pass.name) > 0 ? "yes" : "", " | ", pass.description, " |\n");
+  return Cat("| ", *pass.index, " | ", pass.name, " | ", tflite ? "TFLite" : "",
+             tflite && relay ? ", " : "", relay ? "Relay" : "", " | ",
+             ExactnessName(ExactnessOf(pass)), " | ",
+             std::ranges::count(optimize, pass.name) > 0 ? "yes" : "", " | ", pass.description,
+             " |\n");
 }
 
 std::string RulesOf(const Pass& pass) {
@@ -55,15 +57,17 @@ std::string RulesOf(const Pass& pass) {
 std::string Page(const PassRegistry& registry) {
   std::string passes = kIntroduction;
   std::string flags = "\n## Flags\n\n| Flag | Default | Meaning |\n| --- | --- | --- |\n";
-  std::string rules = "\n## Rules\n\n`--explain` takes these names.\n\n"
-                      "| Pass | Rules | Post hooks |\n| --- | --- | --- |\n";
+  std::string rules =
+      "\n## Rules\n\n`--explain` takes these names.\n\n"
+      "| Pass | Rules | Post hooks |\n| --- | --- | --- |\n";
   for (const Pass* pass : registry.passes()) {
     passes += Row(*pass);
     for (const PassOption& option : pass->options) {
-      Append(flags, "| `--", FlagName(*pass, option), "` | `", ToString(option.default_value), "` | ",
-             option.description, " |\n");
+      Append(flags, "| `--", FlagName(*pass, option), "` | `", ToString(option.default_value),
+             "` | ", option.description, " |\n");
     }
-    Append(rules, "| ", pass->name, " | ", RulesOf(*pass), " | ", absl::StrJoin(pass->post_hooks, ", "), " |\n");
+    Append(rules, "| ", pass->name, " | ", RulesOf(*pass), " | ",
+           absl::StrJoin(pass->post_hooks, ", "), " |\n");
   }
   return passes + flags + rules;
 }

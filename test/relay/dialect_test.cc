@@ -58,7 +58,7 @@ def @main(%x: Tensor[(2), float32]) -> Tensor[(2), float32] {
 }
 )");
   const std::vector<Tensor> inputs = {Tensor::Of<float>({2}, {-3, 2})};
-  EXPECT_TRUE(Must(Evaluate(module.graph(0), inputs))[0] == Tensor::Of<float>({2}, {0, 3}));
+  EXPECT_TRUE(Must(eval::Evaluate(module.graph(0), inputs))[0] == Tensor::Of<float>({2}, {0, 3}));
   Must(Inline(module));
   EXPECT_EQ(module.num_graphs(), 1);
   EXPECT_EQ(Count(module, pattern), 1);
@@ -73,13 +73,14 @@ TEST(RelayDialect, RunsLoopsThatCaptureValues) {
       %loop(0, 100)
     })");
   const std::vector<Tensor> inputs = {Tensor::Scalar(5), Tensor::Scalar(3)};
-  EXPECT_TRUE(Must(Evaluate(module.graph(0), inputs))[0] == Tensor::Scalar(115));
+  EXPECT_TRUE(Must(eval::Evaluate(module.graph(0), inputs))[0] == Tensor::Scalar(115));
 }
 
 TEST(RelayDialect, NothingIsComputedFromWhatTheTextLacks) {
   for (const char* text : {"add(meta[relay.Constant][0] /* ty=float32 */, 1f)",
                            "sum(1f, meta[relay.attrs.ReduceAttrs][0]) /* ty=float32 */"}) {
-    EXPECT_TRUE(absl::IsUnimplemented(Evaluate(ReadRelay(text).graph(0), {}).status())) << text;
+    EXPECT_TRUE(absl::IsUnimplemented(eval::Evaluate(ReadRelay(text).graph(0), {}).status()))
+        << text;
   }
 }
 

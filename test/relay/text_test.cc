@@ -67,7 +67,7 @@ TEST(RelayText, ReadsAndPrintsEachConstruct) {
   ASSERT_GT(cases.size(), 15);
   for (const auto& [text, printed] : cases) {
     SCOPED_TRACE(text);
-    EXPECT_TRUE(IsRelayText(text));
+    EXPECT_TRUE(IsModel(text));
     const Module module = ReadRelay(text);
     EXPECT_EQ(Code(module), printed);
     ExpectRoundTrip(module);

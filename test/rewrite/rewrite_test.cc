@@ -132,6 +132,13 @@ TEST(MatchReuse, DiamondsAndResidualConnections) {
   EXPECT_EQ(Must(Apply(residual, {block}, RewriteOptions::Relay())).rules[0].accepted, 2);
 }
 
+TEST(Outcome, CopiesAReasonFromABuffer) {
+  char buffer[] = "too wide";  // NOLINT(*-avoid-c-arrays): the case under test.
+  const Outcome outcome = Decline(buffer);
+  buffer[0] = 0;
+  EXPECT_EQ(outcome.reason(), "too wide");
+}
+
 TEST(MatchReuse, ADeclineClaimsNothingAndResumesAtTheNextBinding) {
   Module module = Parse("%a = add(%x, %y) return %a");
   const auto sum = wildcard() + wildcard();

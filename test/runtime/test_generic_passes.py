@@ -55,7 +55,13 @@ def test_dead_code_goes_with_its_constants_and_graphs_but_effects_stay(work):
           return %y
         }""")
     result = work.run(model, "DeadCodeElimination")
-    assert operators(result) == {"IF": 1, "VAR_HANDLE": 2, "READ_VARIABLE": 1, "ASSIGN_VARIABLE": 1, "NEG": 1}
+    assert operators(result) == {
+        "IF": 1,
+        "VAR_HANDLE": 2,
+        "READ_VARIABLE": 1,
+        "ASSIGN_VARIABLE": 1,
+        "NEG": 1,
+    }
     assert [graph.name for graph in unpack(result).subgraphs] == [b"main", b"store"]
     assert constants(result) == []
     assert_same(model, result)
@@ -124,7 +130,8 @@ def test_common_subexpressions_merge_but_randomness_and_outputs_do_not(work):
 
 
 @pytest.mark.parametrize(
-    ("name", "kept"), [("KeepConstantTensors", {"c": [1, 2]}), ("KeepVariableTensors", {"sum": [4, 7]})]
+    ("name", "kept"),
+    [("KeepConstantTensors", {"c": [1, 2]}), ("KeepVariableTensors", {"sum": [4, 7]})],
 )
 def test_kept_tensors_follow_the_outputs_and_callees_keep_theirs(work, name, kept):
     model = work.model("""
@@ -156,11 +163,13 @@ def folding_case(nodes, result="f32[2]"):
 
 
 def test_a_chain_of_constants_folds(work):
-    model = work.model(folding_case("""
+    model = work.model(
+        folding_case("""
         %a = constant f32[4] [1, 2, 3, 4]
         %axis = constant i32[] [0]
         %low, %high = tfl.split(%axis, %a) {num_splits = 2} : f32[2], f32[2]
-        %c = tfl.mul(%low, %high) : f32[2]"""))
+        %c = tfl.mul(%low, %high) : f32[2]""")
+    )
     result = work.run(model, "ConstantPropagation")
     assert operators(result) == {"ADD": 1}
     assert_same(model, result)
@@ -170,7 +179,10 @@ def test_a_chain_of_constants_folds(work):
     ("nodes", "result"),
     [
         ("%h = constant f16[2] [1, 2]\n%c = tfl.dequantize(%h) : f32[2]", "f32[2]"),
-        ("%n = constant i32[1] [50000]\n%v = constant f32[] [3]\n%c = tfl.fill(%n, %v) : f32[50000]", "f32[50000]"),
+        (
+            "%n = constant i32[1] [50000]\n%v = constant f32[] [3]\n%c = tfl.fill(%n, %v) : f32[50000]",
+            "f32[50000]",
+        ),
     ],
     ids=["compressed", "bloating"],
 )
@@ -185,9 +197,21 @@ def test_what_would_grow_the_file_folds_on_request_only(work, nodes, result):
 @pytest.mark.parametrize(
     ("nodes", "result", "warning"),
     [
-        ("%a = constant i32[2] [1, 2]\n%b = constant i32[2] [1, 0]\n%c = tfl.div(%a, %b) : i32[2]", "i32[2]", "tfl.div is left unfolded"),
-        ("%a = constant f32[2] [1, 2]\n%i = constant i32[2] [0, 9]\n%c = tfl.gather(%a, %i) : f32[2]", "f32[2]", "tfl.gather is left unfolded"),
-        ("%n = constant i32[2] [1000000, 1000000]\n%v = constant f32[] [3]\n%c = tfl.fill(%n, %v) : f32[1000000,1000000]", "f32[1000000,1000000]", "tfl.fill is left unfolded"),
+        (
+            "%a = constant i32[2] [1, 2]\n%b = constant i32[2] [1, 0]\n%c = tfl.div(%a, %b) : i32[2]",
+            "i32[2]",
+            "tfl.div is left unfolded",
+        ),
+        (
+            "%a = constant f32[2] [1, 2]\n%i = constant i32[2] [0, 9]\n%c = tfl.gather(%a, %i) : f32[2]",
+            "f32[2]",
+            "tfl.gather is left unfolded",
+        ),
+        (
+            "%n = constant i32[2] [1000000, 1000000]\n%v = constant f32[] [3]\n%c = tfl.fill(%n, %v) : f32[1000000,1000000]",
+            "f32[1000000,1000000]",
+            "tfl.fill is left unfolded",
+        ),
         ("%n = constant i32[1] [2]\n%c = tfl.random_uniform(%n) : f32[2]", "f32[2]", ""),
         ("%a = constant f32[2] [1, 2]\n%c = tfl.custom.Mine(%a) : f32[2]", "f32[2]", ""),
     ],
@@ -200,9 +224,14 @@ def test_what_cannot_be_folded_is_left_alone(work, nodes, result, warning):
 
 
 def test_quantized_arithmetic_is_not_folded_where_bits_must_stay(work):
-    model = work.model(folding_case("""
+    model = work.model(
+        folding_case(
+            """
         %a = constant i8[2]<0.3:0> [5, 7]
-        %c = tfl.mul(%a, %a) : i8[2]<0.7:0>""", "i8[2]<0.7:0>"))
+        %c = tfl.mul(%a, %a) : i8[2]<0.7:0>""",
+            "i8[2]<0.7:0>",
+        )
+    )
     assert operators(work.optimize(model)) == {"MUL": 1, "ADD": 1}
     assert operators(work.run(model, "ConstantPropagation")) == {"ADD": 1}
 
@@ -247,7 +276,15 @@ def test_constants_that_are_inputs_fold_on_request_only(work):
 
 @pytest.mark.parametrize(
     "name",
-    ["resnet8_f32", "conformer_f32", "vww_mobilenet_int8", "mobilenet_v1_uint8_metadata", "dtln_hybrid", "captcha_ocr_while", "face_detection_sparse"],
+    [
+        "resnet8_f32",
+        "conformer_f32",
+        "vww_mobilenet_int8",
+        "mobilenet_v1_uint8_metadata",
+        "dtln_hybrid",
+        "captcha_ocr_while",
+        "face_detection_sparse",
+    ],
 )
 def test_whole_networks_fold_to_the_outputs_of_the_reference_kernels(work, corpus, name):
     model = corpus / f"tflite/{name}.tflite"
@@ -262,7 +299,10 @@ def test_whole_networks_fold_to_the_outputs_of_the_reference_kernels(work, corpu
 
 @pytest.mark.parametrize(
     "passes",
-    ["DeadCodeElimination,RemoveDuplicateConstants", "InsertDuplicateConstants,CommonSubexpressionElimination,RefineShapes"],
+    [
+        "DeadCodeElimination,RemoveDuplicateConstants",
+        "InsertDuplicateConstants,CommonSubexpressionElimination,RefineShapes",
+    ],
 )
 def test_real_models_keep_every_bit(work, corpus_model, passes):
     result = work.run(corpus_model, passes)

@@ -101,6 +101,18 @@ def test_lossy_rules_wait_to_be_asked(work):
     assert operators(work.run(model, "FuseQuantizedArithmetic"))["QUANTIZE"] == 1
 
 
+def test_quantized_arithmetic_on_constants_waits_to_be_asked(work):
+    """Kernel sets round it differently, so no folded value suits them all."""
+    model = work.model("""graph @main(%x: i8[4]<0.07:0>) {
+      %a = constant i8[4]<0.1:0> [1, -20, 33, 47]
+      %b = tfl.mul(%a, %a) : i8[4]<0.07:0>
+      %y = tfl.add(%x, %b) : i8[4]<0.09:0>
+      return %y as "y"
+    }""")
+    assert operators(work.optimize(model)) == operators(model)
+    assert operators(work.run(model, "ConstantPropagation")) == {"ADD": 1}
+
+
 def test_a_fused_transpose_conv_gets_the_version_that_applies_it(work):
     model = work.model("""graph @main(%x: f32[1,2,2,1]) {
       %shape = constant i32[4] [1, 4, 4, 1]

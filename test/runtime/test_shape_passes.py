@@ -25,31 +25,53 @@ FLATTEN = """
 def shapes_of(model, graph=0):
     """By name, with -1 for what is dynamic."""
     tensors = unpack(model).subgraphs[graph].tensors
-    return {t.name.decode(): list(t.shape if t.shapeSignature is None else t.shapeSignature) for t in tensors}
+    return {
+        t.name.decode(): list(t.shape if t.shapeSignature is None else t.shapeSignature)
+        for t in tensors
+    }
 
 
 def refusal(work, model, *flags):
     output = work.path(".tflite")
-    done = graft_opt("--input", model, "--output", output, "--run", "ShapeInference", *flags, status=None)
+    done = graft_opt(
+        "--input", model, "--output", output, "--run", "ShapeInference", *flags, status=None
+    )
     assert done.returncode in (1, 2) and not output.exists()
     return done.stderr
 
 
 @pytest.mark.parametrize(
     "given",
-    ["4,2,3;4,6", "4x2x3; 4X6;", "[4, 2, 3], [4, 6]", "(4,2,3),(4,6,)", "[4 2 3];4×6", "bias=4,6;serving:0=[4,2,3]"],
+    [
+        "4,2,3;4,6",
+        "4x2x3; 4X6;",
+        "[4, 2, 3], [4, 6]",
+        "(4,2,3),(4,6,)",
+        "[4 2 3];4×6",
+        "bias=4,6;serving:0=[4,2,3]",
+    ],
 )
 def test_every_spelling_leaves_no_shape_arithmetic(work, given):
     model = work.model(FLATTEN)
     result = work.run(model, FREEZE, SHAPES, given)
     assert operators(result) == {"RESHAPE": 1, "ADD": 1}
-    assert shapes_of(result) == {"serving:0": [4, 2, 3], "bias": [4, 6], "flat": [4, 6], "y": [4, 6]}
+    assert shapes_of(result) == {
+        "serving:0": [4, 2, 3],
+        "bias": [4, 6],
+        "flat": [4, 6],
+        "y": [4, 6],
+    }
     assert_same(model, result, shapes=[[4, 2, 3], [4, 6]])
 
 
 def test_an_input_left_out_keeps_its_stored_size(work):
     result = work.run(work.model(FLATTEN), FREEZE, SHAPES, "5,2,3")
-    assert shapes_of(result) == {"serving:0": [5, 2, 3], "bias": [1, 6], "flat": [5, 6], "y": [5, 6]}
+    assert shapes_of(result) == {
+        "serving:0": [5, 2, 3],
+        "bias": [1, 6],
+        "flat": [5, 6],
+        "y": [5, 6],
+    }
 
 
 def test_a_static_size_can_be_changed(work):
@@ -173,7 +195,11 @@ def test_refining_folds_static_dimensions_and_keeps_dynamic_ones(work):
         }""")
     result = work.run(model, "RefineShapes")
     assert "MUL" not in operators(result)
-    assert [shapes_of(result)[name] for name in ("x", "flat", "y")] == [[-1, 2, 3], [6, -1], [-1, -1]]
+    assert [shapes_of(result)[name] for name in ("x", "flat", "y")] == [
+        [-1, 2, 3],
+        [6, -1],
+        [-1, -1],
+    ]
     for batch in (1, 3):
         assert_same(model, result, shapes=[[batch, 2, 3]])
 
@@ -182,7 +208,10 @@ def other_size(model):
     """Input shapes with the batch, or else each dynamic dimension, enlarged."""
     inputs = LiteRt(model).inputs
     return [
-        [int(n if signed != -1 else n + 2 if axis == 0 else n + 40) for axis, (n, signed) in enumerate(zip(d["shape"], d["shape_signature"], strict=True))]
+        [
+            int(n if signed != -1 else n + 2 if axis == 0 else n + 40)
+            for axis, (n, signed) in enumerate(zip(d["shape"], d["shape_signature"], strict=True))
+        ]
         for d in inputs
     ]
 

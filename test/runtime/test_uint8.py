@@ -26,10 +26,14 @@ def weights(shape, low, high):
 def layers(high):
     window = 'padding = "SAME", stride_h = 1, stride_w = 1'
     return {
-        "conv_2d": weights([4, 3, 3, 4], 0, high) + f"%y = tfl.conv_2d(%x, %w, %b) {{{window}}} : u8[1,4,4,4]{OUT}",
-        "depthwise_conv_2d": weights([1, 3, 3, 4], 0, high) + f"%y = tfl.depthwise_conv_2d(%x, %w, %b) {{{window}, depth_multiplier = 1}} : u8[1,4,4,4]{OUT}",
-        "fully_connected": weights([4, 64], 0, high) + f"%y = tfl.fully_connected(%x, %w, %b) : u8[1,4]{OUT}",
-        "transpose_conv": weights([4, 3, 3, 4], 0, high) + f"%s = constant i32[4] [1, 4, 4, 4]\n%y = tfl.transpose_conv(%s, %w, %x, %b) {{{window}}} : u8[1,4,4,4]{OUT}",
+        "conv_2d": weights([4, 3, 3, 4], 0, high)
+        + f"%y = tfl.conv_2d(%x, %w, %b) {{{window}}} : u8[1,4,4,4]{OUT}",
+        "depthwise_conv_2d": weights([1, 3, 3, 4], 0, high)
+        + f"%y = tfl.depthwise_conv_2d(%x, %w, %b) {{{window}, depth_multiplier = 1}} : u8[1,4,4,4]{OUT}",
+        "fully_connected": weights([4, 64], 0, high)
+        + f"%y = tfl.fully_connected(%x, %w, %b) : u8[1,4]{OUT}",
+        "transpose_conv": weights([4, 3, 3, 4], 0, high)
+        + f"%s = constant i32[4] [1, 4, 4, 4]\n%y = tfl.transpose_conv(%s, %w, %x, %b) {{{window}}} : u8[1,4,4,4]{OUT}",
     }
 
 
@@ -45,11 +49,23 @@ FLAG = "%f = constant bool[1] [1]\n%z = tfl.relu(%x) : " + IN + "\n"
 # The same bits, on the reference kernels.
 EXACT = {
     **layers(227),
-    **{op: OTHER + f"%y = tfl.{op}(%x, %c) : u8[1,4,4,4]{OUT}" for op in ("add", "sub", "mul", "prelu")},
+    **{
+        op: OTHER + f"%y = tfl.{op}(%x, %c) : u8[1,4,4,4]{OUT}"
+        for op in ("add", "sub", "mul", "prelu")
+    },
     **{op: OTHER + f"%y = tfl.{op}(%x, %c) : {IN}" for op in ("maximum", "minimum")},
-    **{op: OTHER + f"%y = tfl.{op}(%x, %c) : bool[1,4,4,4]" for op in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")},
-    **{op: f"%y = tfl.{op}(%x) : u8[1,4,4,4]{OUT}" for op in ("relu", "relu6", "relu_0_to_1", "relu_n1_to_1", "hard_swish", "gelu", "quantize")},
-    **{op: f"%c = constant i32[] [3]\n%y = tfl.{op}(%x, %c) {{output_type = \"INT32\"}} : i32[1,4,4]" for op in ("arg_max", "arg_min")},
+    **{
+        op: OTHER + f"%y = tfl.{op}(%x, %c) : bool[1,4,4,4]"
+        for op in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+    },
+    **{
+        op: f"%y = tfl.{op}(%x) : u8[1,4,4,4]{OUT}"
+        for op in ("relu", "relu6", "relu_0_to_1", "relu_n1_to_1", "hard_swish", "gelu", "quantize")
+    },
+    **{
+        op: f'%c = constant i32[] [3]\n%y = tfl.{op}(%x, %c) {{output_type = "INT32"}} : i32[1,4,4]'
+        for op in ("arg_max", "arg_min")
+    },
     **{op: with_ints(op, [1], [1, 4, 4]) for op in ("reduce_max", "reduce_min")},
     **{op: FLAG + f"%y = tfl.{op}(%f, %z, %x) : {IN}" for op in ("select", "select_v2")},
     "leaky_relu": f"%y = tfl.leaky_relu(%x) {{alpha = 0.2}} : u8[1,4,4,4]{OUT}",
@@ -77,8 +93,10 @@ EXACT = {
     "gather": with_ints("gather", [0, 0], [2, 4, 4, 4]),
     "gather_nd": with_ints("gather_nd", [[0, 2]], [1, 4, 4]),
     "reverse_v2": with_ints("reverse_v2", [1], [1, 4, 4, 4]),
-    "slice": "%n = constant i32[4] [1, 2, 2, 2]\n" + with_ints("slice", [0, 1, 1, 1], [1, 2, 2, 2], ", %n"),
-    "space_to_batch_nd": "%p = constant i32[2,2] [1, 1, 1, 1]\n" + with_ints("space_to_batch_nd", [2, 2], [4, 3, 3, 4], ", %p"),
+    "slice": "%n = constant i32[4] [1, 2, 2, 2]\n"
+    + with_ints("slice", [0, 1, 1, 1], [1, 2, 2, 2], ", %n"),
+    "space_to_batch_nd": "%p = constant i32[2,2] [1, 1, 1, 1]\n"
+    + with_ints("space_to_batch_nd", [2, 2], [4, 3, 3, 4], ", %p"),
     "resize_nearest_neighbor": with_ints("resize_nearest_neighbor", [7, 7], [1, 7, 7, 4]),
 }
 
@@ -134,7 +152,9 @@ def test_operator_converts(work, name):
         assert max(worst_errors(LiteRt(model), LiteRt(result, kernels), 2)) <= steps + 1
 
 
-@pytest.mark.parametrize(("flags", "left"), [([], ["x", "y"]), (FLAGS[:1], ["y"]), (FLAGS[1:], ["x"])])
+@pytest.mark.parametrize(
+    ("flags", "left"), [([], ["x", "y"]), (FLAGS[:1], ["y"]), (FLAGS[1:], ["x"])]
+)
 def test_the_interface_stays_uint8_unless_asked(work, flags, left):
     model = model_of(work, f"%z = tfl.relu(%x) : {IN}\n%y = tfl.add(%z, %x) : {IN}")
     result = work.run(model, PASS, *flags)
@@ -147,28 +167,40 @@ def test_the_interface_stays_uint8_unless_asked(work, flags, left):
 
 
 def test_only_channels_that_overflow_are_rescaled(work):
-    model = model_of(work, f"""
+    model = model_of(
+        work,
+        f"""
         %w = constant u8[2,1,1,4]<0.004:100> [0, 227, 100, 101, 0, 228, 100, 101]
         %b = constant i32[2]<0.0002:0> [1280, 1280]
-        %y = tfl.conv_2d(%x, %w, %b) {{stride_h = 1, stride_w = 1}} : u8[1,4,4,2]{OUT}""")
+        %y = tfl.conv_2d(%x, %w, %b) {{stride_h = 1, stride_w = 1}} : u8[1,4,4,2]{OUT}""",
+    )
     runner = LiteRt(work.run(model, PASS)).interpreter
     assert "1 of 2 weight channels stayed exact" in work.log
-    data = {d["name"]: runner.get_tensor(d["index"]).ravel().tolist() for d in runner.get_tensor_details() if d["name"] in ("w", "b")}
+    data = {
+        d["name"]: runner.get_tensor(d["index"]).ravel().tolist()
+        for d in runner.get_tensor_details()
+        if d["name"] in ("w", "b")
+    }
     assert data == {"w": [-100, 127, 0, 1, -99, 127, 0, 1], "b": [1280, 1270]}
 
 
 def test_an_operator_without_an_int8_form_keeps_working_and_is_named(work):
-    model = model_of(work, f"""
+    model = model_of(
+        work,
+        f"""
         %a = tfl.relu(%x) : {IN}
         %raw = tfl.cast(%a) : f32[1,4,4,4]
-        %y = tfl.quantize(%raw) : u8[1,4,4,4]<1.5:0>""")
+        %y = tfl.quantize(%raw) : u8[1,4,4,4]<1.5:0>""",
+    )
     result = work.run(model, PASS)
     assert re.search("tfl.cast at %raw .*stays uint8", work.log)
     assert_same(model, result, kernels="reference")
 
 
 @pytest.mark.parametrize("flags", [[], FLAGS], ids=["behind conversions", "with the flags"])
-@pytest.mark.parametrize("name", ["mobilenet_v1_uint8_metadata", "deeplabv3_uint8", "ssd_mobilenet_v1_uint8"])
+@pytest.mark.parametrize(
+    "name", ["mobilenet_v1_uint8_metadata", "deeplabv3_uint8", "ssd_mobilenet_v1_uint8"]
+)
 def test_real_models_convert(work, corpus, name, flags):
     model = corpus / f"tflite/{name}.tflite"
     result = work.run(model, PASS, *flags)

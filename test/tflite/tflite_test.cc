@@ -89,7 +89,8 @@ TEST_F(Tflite, DefaultsAndTraitsComeWithTheOperators) {
   EXPECT_EQ(conv.defaults["dilation_h_factor"], Attr(1));
   EXPECT_EQ(registry_.Find("tfl.unique")->defaults["idx_out_type"], Attr("INT32"));
   EXPECT_TRUE(registry_.Find("tfl.if")->defaults.empty());
-  for (const char* name : {"tfl.random_uniform", "tfl.assign_variable", "tfl.svdf", "tfl.variable"}) {
+  for (const char* name :
+       {"tfl.random_uniform", "tfl.assign_variable", "tfl.svdf", "tfl.variable"}) {
     EXPECT_FALSE(registry_.Find(name)->has(Trait::kPure)) << name;
   }
 }
@@ -111,7 +112,7 @@ TEST_F(Tflite, SparseConstantsEvaluateToDenseOnes) {
     %w = tfl.sparse_constant(%stored) {traversal_order = [0, 1, 2, 3], block_map = [0, 1],
         dim_metadata = [2, [tensor u8[3] [0, 1, 2], tensor u8[2] [1, 0]], 2, 2]} : i8[4,4]
     return %w })";
-  EXPECT_EQ(Must(Evaluate(Parse(text).graph(0), {}))[0],
+  EXPECT_EQ(Must(eval::Evaluate(Parse(text).graph(0), {}))[0],
             Tensor::Of<int8_t>({4, 4}, {0, 0, 1, 2, 0, 0, 3, 4, 5, 6, 0, 0, 7, 8, 0, 0}));
   for (const auto& [right, wrong] : {std::pair("[1, 0]]", "[2, 0]]"),
                                      {"[0, 1, 2],", "[0, 2, 1],"},
@@ -120,7 +121,7 @@ TEST_F(Tflite, SparseConstantsEvaluateToDenseOnes) {
                                      {"2, 2]}", "3, 2]}"},
                                      {"i8[4,4]", "i16[4,4]"}}) {
     const Module module = Parse(absl::StrReplaceAll(text, {{right, wrong}}));
-    EXPECT_TRUE(FailsWith(Evaluate(module.graph(0), {}), "do not fit")) << wrong;
+    EXPECT_TRUE(FailsWith(eval::Evaluate(module.graph(0), {}), "do not fit")) << wrong;
   }
 }
 

@@ -16,11 +16,11 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
-namespace graft {
+namespace graft::eval {
 
 // The same tensor for the same arguments, everywhere. Floats lie within `magnitude` of zero, narrow
 // integers span their range, and wide ones are 0 or 1, which suits indices. An unknown dimension
-// becomes 1. Fails for a type without values, and for one beyond the default `EvalLimits`.
+// becomes 1. Fails for a type without values, and for one beyond the default `Limits`.
 absl::StatusOr<Tensor> SeededTensor(const Type& type, uint64_t seed, double magnitude = 1);
 
 // The worst disagreement between two tensors, in the real numbers that they stand for.
@@ -49,7 +49,7 @@ struct CompareOptions {
   uint64_t seed = 0;
   // State carries over from run to run, as in a streaming model.
   int runs = 3;
-  EvalLimits limits = {};
+  Limits limits = {};
 };
 
 struct OutputDifference {
@@ -67,6 +67,6 @@ struct OutputDifference {
 absl::StatusOr<std::vector<OutputDifference>> Compare(const Module& before, const Module& after,
                                                       const CompareOptions& options = {});
 
-}  // namespace graft
+}  // namespace graft::eval
 
 #endif  // GRAFT_EVAL_COMPARE_H_

@@ -25,9 +25,9 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
-namespace graft {
+namespace graft::eval {
 
-struct EvalLimits {
+struct Limits {
   // Of one operator's results, checked before they are computed. Scratch memory is in proportion.
   int64_t max_result_bytes = int64_t{1} << 30;
   // How often operators may run a graph during one run from outside. This ends endless loops.
@@ -37,7 +37,7 @@ struct EvalLimits {
 // Keeps state, such as resource variables, from one run to the next. It serves one thread.
 class Runtime {
  public:
-  explicit Runtime(EvalLimits limits = {}) : limits_(limits) {}
+  explicit Runtime(Limits limits = {}) : limits_(limits) {}
 
   // The outputs of `graph`. Each input must have the element type that the graph states.
   absl::StatusOr<std::vector<Tensor>> Run(const Graph& graph, std::span<const Tensor> inputs);
@@ -60,7 +60,7 @@ class Runtime {
  private:
   class Frame;
 
-  EvalLimits limits_;
+  Limits limits_;
   std::map<std::string, Tensor, std::less<>> state_;
   std::map<int, Tensor> updates_;  // Of the latest kernel.
   int depth_ = 0;
@@ -69,10 +69,10 @@ class Runtime {
 
 // One run from a fresh state.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, std::span<const Tensor> inputs,
-                                             EvalLimits limits = {});
+                                             Limits limits = {});
 absl::StatusOr<std::vector<Tensor>> Evaluate(Node node, std::span<const Tensor> operands,
-                                             EvalLimits limits = {});
+                                             Limits limits = {});
 
-}  // namespace graft
+}  // namespace graft::eval
 
 #endif  // GRAFT_EVAL_EVALUATOR_H_

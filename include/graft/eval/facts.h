@@ -16,7 +16,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
-namespace graft {
+namespace graft::eval {
 
 // Results with more elements than this are not worked out.
 inline constexpr int64_t kMaxFactElements = 256;
@@ -40,6 +40,6 @@ struct Fact {
 // fit, and with kUnimplemented if there is no type rule. It does not look into other graphs.
 absl::StatusOr<std::vector<Fact>> InferFacts(Node node, std::span<const Fact> operands);
 
-}  // namespace graft
+}  // namespace graft::eval
 
 #endif  // GRAFT_EVAL_FACTS_H_

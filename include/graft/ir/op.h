@@ -24,8 +24,10 @@
 namespace graft {
 
 class Module;
-class Runtime;  // What a kernel calls graphs and keeps state through; see eval/evaluator.h.
 struct OpDef;
+namespace eval {
+class Runtime;  // What a kernel calls graphs and keeps state through.
+}  // namespace eval
 
 // Traits combine with `|`.
 enum class Trait : uint32_t {
@@ -74,8 +76,8 @@ struct OpCall {
   // For a type rule: the types that the results have so far, or none for a new node.
   // For a kernel: the inferred types, with the quantization that the graph states.
   std::span<const Type> results;
-  const Module* module = nullptr;  // Null for a graph outside any module.
-  Runtime* runtime = nullptr;      // Null for a type rule.
+  const Module* module = nullptr;    // Null for a graph outside any module.
+  eval::Runtime* runtime = nullptr;  // Null for a type rule.
 
   int num_operands() const { return static_cast<int>(operands.size()); }
   bool has_operand(int i) const { return i >= 0 && i < num_operands() && operands[i].type; }

@@ -103,7 +103,7 @@ struct Quantization {
 class Type {
  public:
   Type() : shape_(Shape::Unranked()) {}  // Nothing is known.
-  Type(DType dtype, Shape shape) : shape_(std::move(shape)), dtype_(dtype) {}
+  Type(DType dtype, Shape shape);
   Type(DType dtype, Shape shape, Quantization quantization);
 
   DType dtype() const { return dtype_; }

@@ -18,7 +18,7 @@
 #include "graft/rewrite/observer.h"
 #include "graft/rewrite/outcome.h"
 
-namespace graft {
+namespace graft::patterns {
 
 // Serves one thread.
 class RewriteChecker : public Observer {
@@ -47,6 +47,6 @@ class RewriteChecker : public Observer {
   Counts counts_;
 };
 
-}  // namespace graft
+}  // namespace graft::patterns
 
 #endif  // GRAFT_PATTERNS_CHECKER_H_

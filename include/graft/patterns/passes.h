@@ -9,16 +9,24 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "graft/ir/module.h"
 #include "graft/pass/pass.h"
+#include "graft/pass/pipeline.h"
 
 namespace graft::patterns {
 
 // Registers the passes of every dialect. A pass runs only on modules whose dialect it is for.
 absl::Status RegisterPasses(PassRegistry& registry);
 
-// The passes of `--optimize`, for all dialects, in order. Run them with
-// `{.skip_other_dialects = true, .repeat = Repeat::kUntilStable, .allow = Exactness::kRounding}`.
+// The passes of `--optimize`, for all dialects, in order.
 std::vector<std::string> OptimizePasses();
+// The options that it runs them with: until nothing changes, and without lossy rewrites.
+PipelineOptions OptimizeOptions();
+
+// What `--optimize` does. To add passes, give the three above to `RunPasses`.
+absl::StatusOr<PipelineReport> Optimize(Module& module,
+                                        const PipelineOptions& options = OptimizeOptions());
 
 }  // namespace graft::patterns
 

@@ -32,7 +32,7 @@ inline constexpr std::string_view kDialect = "relay";
 absl::Status RegisterOps(Registry& registry);
 
 // Whether `text` starts like Relay text.
-bool IsRelayText(std::string_view text);
+bool IsModel(std::string_view text);
 
 // Removes each comment with the blanks before it, and changes nothing else. It takes any text, even
 // one that is cut off. Strings and the metadata section stay as they are.

@@ -70,6 +70,12 @@ Outcome Decline(const char (&reason)[N]) {  // NOLINT(*-avoid-c-arrays): a liter
   return outcome;
 }
 
+// A buffer is copied, as it may be gone when the callback has returned.
+template <size_t N>
+Outcome Decline(char (&reason)[N]) {  // NOLINT(*-avoid-c-arrays): a buffer.
+  return Decline(std::string_view(reason));
+}
+
 }  // namespace graft
 
 #endif  // GRAFT_REWRITE_OUTCOME_H_

@@ -195,7 +195,7 @@ template <Comparison kComparison>
 absl::StatusOr<Tensor> Compare(const OpCall& call) {
   GRAFT_ASSIGN_OR_RETURN(const Tensor a, Comparable(call, kComparison, 0));
   GRAFT_ASSIGN_OR_RETURN(const Tensor b, Comparable(call, kComparison, 1));
-  return eval::Compare(kComparison, a, b);
+  return eval::CompareElements(kComparison, a, b);
 }
 
 absl::StatusOr<Tensor> SelectV2(const OpCall& call) {

@@ -85,7 +85,8 @@ std::vector<Between> Neighbours(const Zoom& zoom, bool is_fixed_point) {
     const double at = is_fixed_point ? static_cast<double>(fixed) / 1024
                                      : zoom.Source(i) - (zoom.has_centres ? 0.5F : 0);
     const int64_t low = zoom.Inside(at);
-    all.push_back({low, zoom.Inside(std::ceil(at)), static_cast<float>(at - static_cast<double>(low))});
+    all.push_back(
+        {low, zoom.Inside(std::ceil(at)), static_cast<float>(at - static_cast<double>(low))});
   }
   return all;
 }
@@ -117,7 +118,9 @@ absl::StatusOr<Tensor> ResizeBilinear(const OpCall& call) {
     for (const Between& row : rows) {
       for (const Between& column : columns) {
         for (int64_t c = start; c < start + channels; ++c) {
-          const auto at = [&](int64_t y, int64_t z) { return image[c + (y * row_size) + (z * channels)]; };
+          const auto at = [&](int64_t y, int64_t z) {
+            return image[c + (y * row_size) + (z * channels)];
+          };
           const std::array corners = {at(row.low, column.low), at(row.high, column.low),
                                       at(row.low, column.high), at(row.high, column.high)};
           resized.push_back(is_fixed_point ? Blend<double>(corners, row.weight, column.weight)

@@ -35,7 +35,8 @@ absl::StatusOr<Tensor> EmbeddingLookup(const OpCall& call) {
     picked.scales.push_back(table->scales[table->is_per_tensor() ? 0 : row]);
     picked.zero_points.push_back(0);
   }
-  GRAFT_ASSIGN_OR_RETURN(rows, eval::Dequantize(rows.WithType(rows.type().WithQuantization(picked))));
+  GRAFT_ASSIGN_OR_RETURN(rows,
+                         eval::Dequantize(rows.WithType(rows.type().WithQuantization(picked))));
   return eval::Cast(rows, ResultType(call).dtype());
 }
 

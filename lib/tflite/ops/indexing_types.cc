@@ -26,7 +26,8 @@ absl::StatusOr<Type> Gather(const OpCall& call) {
   const Shape& from = call.type(0).shape();
   const Shape& picks = call.type(1).shape();
   if (!from.has_rank() || !picks.has_rank()) return Copied(call, 0, Shape::Unranked());
-  GRAFT_ASSIGN_OR_RETURN(const int axis, eval::ResolveAxis(call.attr("axis").as_int(), from.rank()));
+  GRAFT_ASSIGN_OR_RETURN(const int axis,
+                         eval::ResolveAxis(call.attr("axis").as_int(), from.rank()));
   int64_t batch_dims = call.attr("batch_dims").as_int();
   if (batch_dims < 0) batch_dims += picks.rank();
   if (batch_dims < 0 || batch_dims > std::min(axis, picks.rank())) {

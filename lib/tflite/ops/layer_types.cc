@@ -34,7 +34,8 @@ absl::StatusOr<int64_t> WithBias(const OpCall& call, int input, int bias, int64_
   } else if (IsFloat(call.type(input).dtype())) {
     GRAFT_RETURN_IF_ERROR(CheckDType(call, bias, {kFloat32, kFloat16, kBFloat16}));
   }
-  return Agree(channels, call.type(bias).shape().num_elements(), "the channels of weights and bias");
+  return Agree(channels, call.type(bias).shape().num_elements(),
+               "the channels of weights and bias");
 }
 
 absl::StatusOr<Shape> Slid(const OpCall& call, const Dims& image, std::span<const int64_t> size,
@@ -54,8 +55,8 @@ absl::Status Misfit(const OpCall& call, int input, int weights) {
 
 bool MayEqual(int64_t a, int64_t b) { return a == b || a == kDynamic || b == kDynamic; }
 
-absl::StatusOr<Type> Convolved(const OpCall& call, const Dims& image,
-                               std::span<const int64_t> size, int64_t channels) {
+absl::StatusOr<Type> Convolved(const OpCall& call, const Dims& image, std::span<const int64_t> size,
+                               int64_t channels) {
   GRAFT_RETURN_IF_ERROR(CheckWeights(call, 0, 1));
   GRAFT_ASSIGN_OR_RETURN(channels, WithBias(call, 0, 2, channels));
   GRAFT_ASSIGN_OR_RETURN(const Shape shape, Slid(call, image, size, channels));

@@ -22,7 +22,7 @@ absl::Status CannotTell() { return absl::UnknownError(""); }
 bool HoldsSizes(const Type& type) {
   const int64_t count = type.shape().num_elements();
   return (type.dtype() == DType::kInt32 || type.dtype() == DType::kInt64) && !type.is_quantized() &&
-         count != kDynamic && count <= kMaxFactElements;
+         count != kDynamic && count <= eval::kMaxFactElements;
 }
 
 absl::StatusOr<Tensor> PartlyKnown(const OpCall& call, int i) {
@@ -37,7 +37,7 @@ absl::StatusOr<Tensors> RunWith(OpCall call, int first, const Tensors& values) {
   std::vector<OpCall::Operand> operands(call.operands.begin(), call.operands.end());
   for (const Tensor& value : values) operands[first++] = {.type = &value.type(), .value = &value};
   call.operands = operands;
-  return Runtime().Run(call);
+  return eval::Runtime().Run(call);
 }
 
 // The mark of an unknown element is copied like any other. Indices must be known.

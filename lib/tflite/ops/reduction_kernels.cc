@@ -107,7 +107,8 @@ absl::StatusOr<Tensors> Unique(const OpCall& call) {
   std::vector<int64_t> keys;
   if (IsFloat(x.dtype())) {
     // Adding zero turns -0 into 0.
-    for (const double number : eval::Doubles(x)) keys.push_back(std::bit_cast<int64_t>(number + 0.0));
+    for (const double number : eval::Doubles(x))
+      keys.push_back(std::bit_cast<int64_t>(number + 0.0));
   } else {
     keys = eval::Ints(x);
   }
