@@ -47,7 +47,16 @@ PipelineOptions OptimizeOptions() {
 absl::StatusOr<PipelineReport> Optimize(Module& module, const PipelineOptions& options) {
   PassRegistry passes;
   GRAFT_RETURN_IF_ERROR(RegisterPasses(passes));
-  return RunPasses(module, passes, OptimizePasses(), options);
+  return Optimize(module, passes, OptimizePasses(), options);
+}
+
+absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& registry,
+                                        std::vector<std::string> passes,
+                                        const PipelineOptions& options) {
+  if (!options.flags["shape-inference-input-shapes"].as_string().empty()) {
+    passes.insert(passes.begin(), "ShapeInference");
+  }
+  return RunPasses(module, registry, passes, options);
 }
 
 }  // namespace graft::patterns

@@ -225,6 +225,7 @@ absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags
   PipelineOptions& pipeline = flags.pipeline;
   if (parser.IsOn("optimize")) {
     if (parser.Text("run")) return Invalid("give either --optimize or --run, not both");
+    flags.optimize = true;
     flags.passes = setup.optimize;
     pipeline = patterns::OptimizeOptions();
   } else if (parser.Text("run")) {

@@ -29,6 +29,7 @@ struct Flags {
   std::string output;
   std::string report;
   std::string params;
+  bool optimize = false;
   // Nothing for --strip-comments alone.
   std::optional<std::vector<std::string>> passes;
   PipelineOptions pipeline;

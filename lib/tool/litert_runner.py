@@ -31,7 +31,7 @@ def seeded(label: str, run: int, shape: list[int], dtype: Any) -> Any:
     rng = np.random.default_rng([zlib.crc32(label.encode(errors="replace")), run])
     if dtype.kind in "OSU":
         return np.full(shape, b"some words")
-    unit = np.asarray(rng.random(shape, dtype=np.float32))
+    unit: Any = np.asarray(rng.random(shape, dtype=np.float32))
     if dtype.kind == "b" or (dtype.kind in "iu" and dtype.itemsize > 2):
         return np.asarray(unit < 0.5).astype(dtype)  # Valid as an index.
     if run % 3 == 1:

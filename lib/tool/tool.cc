@@ -1,5 +1,6 @@
 #include "graft/tool/tool.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <new>
@@ -96,7 +97,9 @@ class Job {
       has_started = true;
       console_.Progress(pass.name);
     };
-    absl::StatusOr<PipelineReport> report = RunPasses(module, setup_.passes, passes, options);
+    absl::StatusOr<PipelineReport> report =
+        flags_.optimize ? patterns::Optimize(module, setup_.passes, passes, options)
+                        : RunPasses(module, setup_.passes, passes, options);
     if (!report.ok())
       return has_started ? report.status() : WrongCommand(ToStd(report.status().message()));
     summary_.pipeline = *std::move(report);
@@ -106,6 +109,8 @@ class Job {
     }
     if (summary_.pipeline.reached_max_rewrites) {
       console_.Print(Cat("stopped after ", summary_.pipeline.commits, " rewrites\n"));
+    } else {
+      WarnOfIdleFlags();
     }
     if (!options.explain.empty()) console_.Print(Explanation(summary_.pipeline, options.explain));
     if (checker) {
@@ -115,6 +120,17 @@ class Job {
                          " are lossy or change the interface\n"));
     }
     return absl::OkStatus();
+  }
+
+  void WarnOfIdleFlags() {
+    for (const Pass* pass : setup_.passes.passes()) {
+      if (std::ranges::count(summary_.pipeline.passes, pass->name, &PassReport::name) > 0) continue;
+      for (const PassOption& option : pass->options) {
+        const std::string flag = FlagName(*pass, option);
+        if (flags_.pipeline.flags.Find(flag) == nullptr) continue;
+        console_.Warn(Cat("--", flag, " had no effect, as ", pass->name, " did not run"));
+      }
+    }
   }
 
   absl::Status Check(const Module& before, const Module& after) {

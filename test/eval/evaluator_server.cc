@@ -144,9 +144,9 @@ int main() {
   std::ios::sync_with_stdio(false);
   graft::Registry registry;
   if (!graft::tflite::RegisterOps(registry).ok()) return 1;
-  graft::Server server(registry);
+  graft::eval::Server server(registry);
   for (std::string command; std::cin >> command; std::cout.flush()) {
-    const absl::StatusOr<graft::Items> items = server.Serve(command);
+    const absl::StatusOr<graft::eval::Items> items = server.Serve(command);
     if (!items.ok()) {
       std::cout << "error\n" << items.status() << '\n';
       continue;

@@ -136,6 +136,18 @@ def test_skip_and_max_rewrites_hold_the_pipeline_back(work, model):
     assert "stopped after 1 rewrites" in work.log
 
 
+def test_optimize_fixes_shapes_only_if_it_is_given_some(work):
+    path = work.model(MODEL.replace("[1,4]", "[?,4]"))
+    assert "%x: f32[?,4]" in work.text(work.optimize(path))
+    fixed = work.optimize(path, "--shape-inference-input-shapes", "3,4", "--verify")
+    assert "%x: f32[3,4]" in work.text(fixed)
+
+
+def test_a_flag_of_a_pass_that_does_not_run_gets_a_warning(work, model):
+    work.optimize(model, "--convert-uint8-to-int8-convert-inputs")
+    assert "had no effect, as ConvertUint8ToInt8 did not run" in work.log
+
+
 def test_the_report_has_sizes_and_each_rule(work, model):
     report = work.report(model, "--optimize")
     before, after = report["before"], report["after"]

@@ -24,8 +24,12 @@ std::vector<std::string> OptimizePasses();
 // The options that it runs them with: until nothing changes, and without lossy rewrites.
 PipelineOptions OptimizeOptions();
 
-// What `--optimize` does. To add passes, give the three above to `RunPasses`.
+// What `--optimize` does. ShapeInference joins the passes if the options give it input shapes.
 absl::StatusOr<PipelineReport> Optimize(Module& module,
+                                        const PipelineOptions& options = OptimizeOptions());
+// The same with other passes, from a registry that `RegisterPasses` has filled.
+absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& registry,
+                                        std::vector<std::string> passes,
                                         const PipelineOptions& options = OptimizeOptions());
 
 }  // namespace graft::patterns
