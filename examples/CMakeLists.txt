@@ -37,10 +37,10 @@ example(match_reuse LIBRARIES graft::relay ARGS 5 PRINTS
 example(partition LIBRARIES graft::tflite ARGS ${sample} PRINTS "composites: 1,")
 example(relay_callback LIBRARIES graft::relay graft::eval
         ARGS ${CMAKE_CURRENT_SOURCE_DIR}/chain.relay PRINTS "doubled 4 biases")
-# The post hook removes the TANH between the two.
+# The post hook removes the TANH that stood before the return.
 example(my_optimizer LIBRARIES graft::tool
         ARGS --input ${sample} --output - --run ClampActivations --clamp-activations-to-one
-        PRINTS "tfl.relu_0_to_1[^\n]*\n[^\n]*tfl.transpose[^\n]*\n  return")
+        PRINTS "tfl.relu_0_to_1.*tfl.transpose[^\n]*\n  return")
 
 find_package(benchmark QUIET)
 if(benchmark_FOUND)

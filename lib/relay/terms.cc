@@ -254,6 +254,10 @@ Tensor ParseLiteral(Cursor& cursor) {
     const DType dtype = is_scalar ? stated->leaves[0].dtype() : DType::kUnknown;
     if (IsFloat(dtype) || (IsInteger(dtype) && IsInteger(number.dtype))) type = Type(dtype, {});
   }
+  if (BitWidth(type.dtype()) < 8) {
+    cursor.Fail(Invalid("constants of ", ElementTypeName(type.dtype()), " are not supported"),
+                offset);
+  }
   if (IsFloat(number.dtype)) return Tensor::FromDoubles(type, {&number.real, 1});
   Tensor tensor = Tensor::FromInts(type, {&number.integer, 1});
   if (IsInteger(type.dtype()) && tensor.ToInts()->front() != number.integer) {

@@ -1,11 +1,14 @@
 #include "lib/tflite/prepare.h"
 
 #include <algorithm>
+#include <set>
 #include <string_view>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "graft/tflite/tflite.h"
+#include "lib/tflite/keys.h"
 
 namespace graft::tflite {
 namespace {
@@ -23,6 +26,27 @@ std::vector<int> FindClashes(std::vector<Output>& outputs) {
     output.name.clear();
   }
   return clashes;
+}
+
+// IF and composites let the callee compute straight into their results, so of two results that are
+// one tensor, only the last is written.
+void FindRepeats(const Graph& callee, std::vector<int>& unsafe) {
+  absl::flat_hash_set<Value> seen;
+  for (int i = 0; i < callee.num_outputs(); ++i) {
+    const Value value = callee.output(i).value;
+    if (value.node().is_operator() && !seen.insert(value).second) unsafe.push_back(i);
+  }
+}
+
+// WHILE copies its body's outputs to the inputs one by one, so an output that is an earlier input
+// gets that input's next value.
+void FindOverwritten(const Graph& body, std::vector<int>& unsafe) {
+  absl::flat_hash_set<Value> overwritten;
+  for (int i = 0; i < body.num_outputs(); ++i) {
+    const Value value = body.output(i).value;
+    if (overwritten.contains(value)) unsafe.push_back(i);
+    if (value != body.input(i)) overwritten.insert(body.input(i));
+  }
 }
 
 Value Append(Graph& graph, std::string_view op, ValueSpan operands, const Attrs& attrs,
@@ -62,7 +86,25 @@ Value AppendCopy(Graph& graph, Value value) {
 
 }  // namespace
 
+std::vector<std::vector<int>> UnsafeOutputs(const Module& module) {
+  std::vector<std::vector<int>> unsafe(module.num_graphs());
+  absl::flat_hash_set<std::pair<int, bool>> examined;
+  for (int g = 0; g < module.num_graphs() && module.num_graphs() > 1; ++g) {
+    for (const Node node : module.graph(g).operators()) {
+      const bool is_loop = node.is("tfl.while");
+      if (!is_loop && !node.has(Trait::kCall) && !node.has(Trait::kConditional)) continue;
+      for (const GraphRef ref : GraphsIn(node.attrs())) {
+        const Graph* callee = module.Find(ref);
+        if (callee == nullptr || !examined.emplace(ref.index, is_loop).second) continue;
+        (is_loop ? FindOverwritten : FindRepeats)(*callee, unsafe[ref.index]);
+      }
+    }
+  }
+  return unsafe;
+}
+
 std::vector<PreparedGraph> Prepare(const Module& module) {
+  const std::vector<std::vector<int>> unsafe = UnsafeOutputs(module);
   std::vector<PreparedGraph> graphs(module.num_graphs());
   for (int g = 0; g < module.num_graphs(); ++g) {
     PreparedGraph& prepared = graphs[g];
@@ -70,14 +112,20 @@ std::vector<PreparedGraph> Prepare(const Module& module) {
     prepared.graph = &graph;
     prepared.outputs = graph.outputs();
     const std::vector<int> clashes = FindClashes(prepared.outputs);
+    std::set<int> copied;
     // Other graphs are called by position, so their names do not matter.
-    if (!clashes.empty() && (g == 0 || graph.attrs()[kExportedAttr].as_bool())) {
+    if (module.is_exported(graph)) copied.insert(clashes.begin(), clashes.end());
+    if (!graph.attrs()[key::kUnsafeOutputs].as_bool()) {
+      copied.insert(unsafe[g].begin(), unsafe[g].end());
+    }
+    if (!copied.empty()) {
       prepared.owned = graph.Clone();
       prepared.graph = prepared.owned.get();
       prepared.outputs = prepared.owned->outputs();
-      for (const int i : clashes) {
+      for (const int i : copied) {
         prepared.outputs[i].value = AppendCopy(*prepared.owned, prepared.outputs[i].value);
       }
+      FindClashes(prepared.outputs);
     }
     prepared.operators = prepared.graph->operators();
     std::erase_if(prepared.operators, [](Node node) { return node.has(Trait::kStorage); });

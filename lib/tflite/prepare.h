@@ -1,7 +1,8 @@
 // Graphs as a file can hold them.
 //
 // In the IR an output has a name of its own. In a file the name is the tensor's, so an output whose
-// value is an input, or another output under another name, needs a copy.
+// value is an input, or another output under another name, needs a copy. So does an output
+// of a called graph that LiteRT would get wrong.
 
 #ifndef GRAFT_LIB_TFLITE_PREPARE_H_
 #define GRAFT_LIB_TFLITE_PREPARE_H_
@@ -23,6 +24,9 @@ struct PreparedGraph {
   // These take the place of the graph's. Each has the name that its tensor gets, or none.
   std::vector<Output> outputs;
 };
+
+// For each graph, the outputs that LiteRT gets wrong without a copy when an operator calls it.
+std::vector<std::vector<int>> UnsafeOutputs(const Module& module);
 
 std::vector<PreparedGraph> Prepare(const Module& module);
 

@@ -42,6 +42,7 @@ class ModelReader {
     GRAFT_RETURN_IF_ERROR(ReadGraphs());
     GRAFT_RETURN_IF_ERROR(ReadTail());
     GRAFT_RETURN_IF_ERROR(Verify(module_));
+    KeepUnsafeOutputs();
     RecordWhatMetadataRestsOn();
     PinGraphs();
     SetList(key::kWarnings, std::move(warnings_));
@@ -234,6 +235,17 @@ class ModelReader {
           Cat("dropped ", rest.size(), " bytes after the model that nothing refers to"));
     }
     return absl::OkStatus();
+  }
+
+  // Mending what the file already had would change what it computes on LiteRT.
+  void KeepUnsafeOutputs() {
+    const std::vector<std::vector<int>> unsafe = UnsafeOutputs(module_);
+    for (int i = 0; i < module_.num_graphs(); ++i) {
+      if (unsafe[i].empty()) continue;
+      module_.graph(i).attrs().Set(key::kUnsafeOutputs, true);
+      warnings_.emplace_back(Cat("LiteRT gets output ", unsafe[i].front(), " of subgraph ", i,
+                                 " wrong, as it is another output or an earlier input of a loop"));
+    }
   }
 
   void RecordWhatMetadataRestsOn() {

@@ -1,4 +1,6 @@
+#include "absl/container/flat_hash_set.h"
 #include "generic/callers.h"
+#include "generic/forward.h"
 #include "generic/passes.h"
 #include "graft/ir/module.h"
 
@@ -19,8 +21,13 @@ Rule InlineTakenBranch() {
     if (!edit.status().ok() || std::ssize(results) != root.num_results()) {
       return Decline("the branch does not fit its caller");
     }
+    absl::flat_hash_set<Value> outputs;
     for (int i = 0; i < root.num_results(); ++i) {
       if (!Unify(results[i].type(), root.result(i).type())) return Decline("the types differ");
+      if (root.result(i).is_output() &&
+          (IsInterface(results[i]) || !outputs.insert(results[i]).second)) {
+        return Decline(kKeepsOutputApart);
+      }
     }
     return edit.Replace(root, results);
   };

@@ -3,18 +3,23 @@
 #ifndef GRAFT_PATTERNS_GENERIC_FORWARD_H_
 #define GRAFT_PATTERNS_GENERIC_FORWARD_H_
 
+#include <string_view>
+
 #include "graft/rewrite/edit.h"
 
 namespace graft::patterns {
+
+inline constexpr std::string_view kKeepsOutputApart =
+    "the operator keeps an output apart from an input or another output";
+
+inline bool IsInterface(Value value) { return value.is_input() || value.is_output(); }
 
 // Gives the users of `old` the value `same`, which holds the same elements. Declines where that
 // would make one value carry two names of the interface, as a file needs a copy for that.
 inline Outcome Forward(Edit& edit, Value old, Value same) {
   if (!SameElements(old.type(), same.type())) return Decline("the quantization differs");
   if (!Unify(old.shape(), same.shape())) return Decline("the stated shapes differ");
-  if (old.is_output() && (same.is_input() || same.is_output())) {
-    return Decline("the operator keeps an output apart from an input or another output");
-  }
+  if (old.is_output() && IsInterface(same)) return Decline(kKeepsOutputApart);
   return edit.Replace(old, same);
 }
 

@@ -60,7 +60,9 @@ absl::StatusOr<Shape> ShapeWithoutRule(Value result, const absl::Status& why, bo
   const Node node = result.node();
   const std::string reason(why.message());
   if (IsCustom(node)) {
-    if (context.option(kIgnoreCustom).as_bool()) return StoredShape(result);
+    if (context.option(kIgnoreCustom).as_bool()) {
+      return result.shape().has_rank() ? StoredShape(result) : result.shape();
+    }
     return absl::FailedPreconditionError(absl::StrCat(
         "the shapes of the custom operator ", NameAndPlace(node),
         " cannot be inferred; to trust those in the file, give --shape-inference-", kIgnoreCustom));

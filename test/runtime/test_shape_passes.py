@@ -1,5 +1,7 @@
 """ShapeInference, its post hooks and RefineShapes, judged by LiteRT."""
 
+import re
+
 import pytest
 
 from harness import LiteRt, assert_same, graft_opt, kernels_that_run, operators, unpack
@@ -204,6 +206,11 @@ def test_refining_folds_static_dimensions_and_keeps_dynamic_ones(work):
         assert_same(model, result, shapes=[[batch, 2, 3]])
 
 
+def test_a_custom_result_without_a_stored_shape_does_not_become_a_scalar(work):
+    model = work.model("graph @main(%x: f32[?,2]) { %y = tfl.custom.Mine(%x) : f32[*] return %y }")
+    assert ": f32[*]" in work.text(work.run(model, "ShapeInference", IGNORE_CUSTOM))
+
+
 def other_size(model):
     """Input shapes with the batch, or else each dynamic dimension, enlarged."""
     inputs = LiteRt(model).inputs
@@ -228,15 +235,26 @@ def test_real_models_get_the_shapes_that_the_runtime_computes(work, corpus_model
     flags = [IGNORE_CUSTOM, f"{SHAPES}={','.join(map(str, shapes))}"]
 
     inferred = work.run(corpus_model, "ShapeInference", "--run-post-hooks=false", *flags)
-    assert "stays dynamic" not in work.log or len(unpack(inferred).subgraphs) > 1
+    for warning in re.findall(r".*stays dynamic.*", work.log):
+        assert "tfl.custom." in warning or len(unpack(inferred).subgraphs) > 1
     original = LiteRt(corpus_model, shapes=shapes)
     original(original.random_inputs())
-    computed = {d["name"]: list(d["shape"]) for d in original.interpreter.get_tensor_details()}
-    graph = unpack(inferred).subgraphs[0]
+    stored = unpack(corpus_model).subgraphs[0].tensors  # The runtime renames some tensors.
+    details = original.interpreter.get_tensor_details()
+    computed = {stored[d["index"]].name: d["shape"] for d in details if d["index"] < len(stored)}
+    root = unpack(inferred)
+    graph = root.subgraphs[0]
+    # The runtime does not size a loop's result that nothing reads.
+    read = {
+        *graph.outputs,
+        *(i for op in graph.operators if op.inputs is not None for i in op.inputs),
+    }
     for op in graph.operators:
-        for tensor in (graph.tensors[i] for i in ([] if op.outputs is None else op.outputs)):
+        if op.outputs is None or root.operatorCodes[op.opcodeIndex].customCode:
+            continue
+        for tensor in (graph.tensors[i] for i in op.outputs if i in read):
             if tensor.name and tensor.type != 13:  # The shape of a resource means nothing.
-                assert list(tensor.shape) == computed[tensor.name.decode()], tensor.name
+                assert list(tensor.shape) == list(computed[tensor.name]), tensor.name
                 assert tensor.shapeSignature is None or -1 not in tensor.shapeSignature
 
     frozen = work.run(corpus_model, FREEZE, *flags)

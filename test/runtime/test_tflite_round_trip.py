@@ -366,6 +366,36 @@ def test_a_callee_may_return_an_input_a_constant_and_a_value_twice(work, call, k
         assert model([np.array([v, 2], np.float32)])[0].tolist() == [v, 2, 8, 9, -v, -2, -v, -2]
 
 
+SHIFTING_LOOP = """
+    graph @main(%x: f32[1]) {
+      %a, %b = tfl.while(%x, %x) {cond_subgraph_index = @test, body_subgraph_index = @step} : f32[1], f32[1]
+      %y = tfl.concatenation(%a, %b) : f32[2]
+      return %y
+    }
+    graph @test(%now: f32[1], %last: f32[1]) {
+      %limit = constant f32[1] [10]
+      %goes_on = tfl.less(%now, %limit)
+      return %goes_on
+    }
+    graph @step(%now: f32[1], %last: f32[1]) ATTRIBUTES {
+      %next = tfl.add(%now, %last)
+      return %next, %now
+    }"""
+
+
+def test_a_loop_body_may_return_an_earlier_input(work):
+    path = work.model(SHIFTING_LOOP.replace("ATTRIBUTES", ""))
+    assert LiteRt(path)([np.ones(1, np.float32)])[0].tolist() == [13, 8]
+    assert work.optimize(path).read_bytes() == work.run(path, "").read_bytes()
+
+
+def test_a_loop_that_the_runtime_gets_wrong_stays_as_it_is(work):
+    path = work.model(SHIFTING_LOOP.replace("ATTRIBUTES", "with {keeps_unsafe_outputs = true}"))
+    for model in (path, work.optimize(path)):
+        assert LiteRt(model)([np.ones(1, np.float32)])[0].tolist() == [16, 16]
+    assert "LiteRT gets output 1 of subgraph 2 wrong" in work.log
+
+
 @pytest.mark.parametrize(
     ("stated", "kind", "written"),
     [
