@@ -95,7 +95,7 @@ BENCHMARK(Heap)->Arg(300'000)->Iterations(1);
 
 // Each thread rewrites graphs of its own with the one rule set.
 void Threads(benchmark::State& state) {
-  constexpr int kGraphsPerThread = 100;
+  constexpr int kGraphsPerThread = 20;
   const Module module = FuseGraph(3'000);
   const RuleSet rules = FuseRules(0);
   std::vector<std::vector<Module>> work(state.range());
@@ -119,7 +119,7 @@ void Threads(benchmark::State& state) {
       static_cast<double>(operators),
       benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
 }
-BENCHMARK(Threads)->Arg(1)->Arg(2)->UseRealTime()->Iterations(2);
+BENCHMARK(Threads)->Arg(1)->Arg(2)->UseRealTime()->Iterations(1);
 
 }  // namespace
 }  // namespace graft::bench

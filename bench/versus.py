@@ -1,12 +1,13 @@
 """Runs Graft and MLIR in turn on the same workloads, and prints a line for each target ratio.
 
 Usage: ./dev bench versus [--rounds N] [--plot docs/images/throughput.svg]
+
+Other work on a machine only ever adds time, so each case counts with its best of many short runs.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 from collections import defaultdict
@@ -20,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SIZES = {"Fuse": (3_000, 300_000), "Cancel": (2_000, 200_000)}
 HARD_SIZES = (10_000, 100_000)
 TIME = "per_operator"
+REPETITIONS = 3
 
 Counters = dict[str, float]
 
@@ -86,11 +88,14 @@ def output_of(program: Path, *flags: str) -> str:
 
 
 def measure(program: Path, name: str) -> Counters:
-    flags = f"--benchmark_filter=^{name}(/|$)", "--benchmark_min_time=0.05"
-    (result,) = json.loads(output_of(program, *flags, "--benchmark_format=json"))["benchmarks"]
-    if result.get("error_occurred"):
-        sys.exit(f"{name}: {result['error_message']}")
-    return {key: value for key, value in result.items() if isinstance(value, float)}
+    flags = [f"--benchmark_filter=^{name}(/|$)", "--benchmark_min_time=0.01"]
+    flags += [f"--benchmark_repetitions={REPETITIONS}", "--benchmark_format=json"]
+    results = json.loads(output_of(program, *flags))["benchmarks"][:REPETITIONS]
+    for result in results:
+        if result.get("error_occurred"):
+            sys.exit(f"{name}: {result['error_message']}")
+    best = min(results, key=lambda result: result.get(TIME, 0))
+    return {key: value for key, value in best.items() if isinstance(value, float)}
 
 
 def check_same_work(case: Case, counters: Counters) -> None:
@@ -105,9 +110,9 @@ def check_same_work(case: Case, counters: Counters) -> None:
         sys.exit(f"{case}: (rewrites, operators left) is {found}, not {expected}")
 
 
-def plot(medians: dict[Case, float], path: Path) -> None:
+def plot(best: dict[Case, float], path: Path) -> None:
     def bar(label: str, case: Case) -> Bar:
-        return Bar(label, medians[case] * 1e9, is_ours=case.side == "graft")
+        return Bar(label, best[case] * 1e9, is_ours=case.side == "graft")
 
     groups = {
         f"{work.lower()}, a million operators": [
@@ -137,27 +142,25 @@ def main() -> int:
     hard = sorted({name.split("/")[1] for name in listed if name.startswith("Hard/")})
     wanted = [ratio for ratio in ratios(hard) if arguments.only in ratio.name]
     runs: dict[Case, list[float]] = defaultdict(list)
-    quotients: dict[Ratio, list[float]] = defaultdict(list)
+    # The machine's speed drifts, so the sides take turns.
+    cases = {case: ratio.counter for ratio in wanted for case in (ratio.over, ratio.under)}
     for number in range(arguments.rounds):
         print(f"round {number + 1} of {arguments.rounds}", file=sys.stderr)
-        # The machine's speed drifts, so the two sides of a ratio run back to back.
-        for ratio in wanted:
-            for case in (ratio.over, ratio.under):
-                counters = measure(programs[case.side], case.name)
-                check_same_work(case, counters)
-                runs[case].append(counters[ratio.counter])
-            quotients[ratio].append(runs[ratio.over][-1] / runs[ratio.under][-1])
+        for case, counter in cases.items():
+            counters = measure(programs[case.side], case.name)
+            check_same_work(case, counters)
+            runs[case].append(counters[counter])
 
-    medians = {case: statistics.median(figures) for case, figures in runs.items()}
-    for case, median in medians.items():
-        figure = f"{median:8.1f} bytes" if "Heap" in case.name else f"{median * 1e9:8.1f} ns"
+    best = {case: min(figures) for case, figures in runs.items()}
+    for case, value in best.items():
+        figure = f"{value:8.1f} bytes" if "Heap" in case.name else f"{value * 1e9:8.1f} ns"
         print(f"{case.side:5} {case.name:30} {figure} per operator")
     if arguments.plot:
-        plot(medians, arguments.plot)
+        plot(best, arguments.plot)
 
     all_ok = True
     for ratio in wanted:
-        measured = statistics.median(quotients[ratio])
+        measured = best[ratio.over] / best[ratio.under]
         ok = measured <= ratio.target if ratio.at_most else measured >= ratio.target
         all_ok &= ok
         print(

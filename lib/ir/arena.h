@@ -17,8 +17,8 @@
 
 namespace graft::internal {
 
-// An array that grows by a sixteenth. `realloc` moves large blocks by remapping them, which makes
-// such small steps affordable, so a graph wastes little memory.
+// An array that doubles while it is small, and then grows by a sixteenth. `realloc` moves large
+// blocks by remapping them, which makes such steps affordable, so a graph wastes little memory.
 template <typename T>
 class Arena {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -46,7 +46,8 @@ class Arena {
 
  private:
   [[gnu::noinline]] void Grow(size_t needed) {
-    const size_t capacity = needed + (needed / 16) + 8;
+    constexpr size_t kSmall = (size_t{1} << 18U) / sizeof(T);
+    const size_t capacity = needed + std::max(std::min(needed, kSmall), needed / 16) + 6;
     void* items =
         needed < (size_t{1} << 31U) ? std::realloc(items_, capacity * sizeof(T)) : nullptr;
 #if __cpp_exceptions

@@ -154,7 +154,7 @@ void Graph::AddOutput(const Output& output) {
   const internal::UseId use = storage_->NewUses(1);
   storage_->use(use) = {.value = value};
   storage_->LinkUse(use);
-  storage_->outputs.push_back({use, output.name, output.annotations});
+  storage_->AppendOutput({use, output.name, output.annotations});
 }
 
 void Graph::AddOutput(Value value) { AddOutput({value, std::string(value.name())}); }

@@ -12,7 +12,6 @@ Storage::Storage(const Registry& registry, Graph& graph)
     : graph(&graph), registry(&registry), table_(&registry.table()) {
   records_.Extend(1);
   records_[0].set(Record::kNoResults);
-  uses_.Extend(1);
   locations_.Extend(1);
 }
 
@@ -37,8 +36,9 @@ SpanIds Storage::InternSpan(const Span& span) {
   return {first, span.last == span.first ? first : add(span.last)};
 }
 
-int Storage::OutputIndex(UseId use) const {
-  return static_cast<int>(std::ranges::find(outputs, use, &OutputRecord::use) - outputs.begin());
+void Storage::AppendOutput(OutputRecord output) {
+  output_indices_[output.use] = static_cast<int>(outputs.size());
+  outputs.push_back(std::move(output));
 }
 
 OpId Storage::InternOp(std::string_view name) {
@@ -105,7 +105,6 @@ void Storage::FreeDetails(Id id) {
 }
 
 void Storage::FreeTensor(uint32_t slot) { tensors_.Free(slot); }
-UseId& Storage::FreeListOfLongSize(uint32_t count) { return free_long_uses_[count]; }
 
 void Storage::SetAnnotations(Id value, const Attrs& annotations) {
   if (annotations.empty() && records_[value].details == 0) return;

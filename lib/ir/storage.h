@@ -7,7 +7,6 @@
 #define GRAFT_LIB_IR_STORAGE_H_
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -27,11 +26,11 @@
 #include "graft/ir/type.h"
 #include "lib/ir/arena.h"
 #include "lib/ir/op_table.h"
+#include "lib/ir/use_arena.h"
 
 namespace graft::internal {
 
 using Id = uint32_t;
-using UseId = uint32_t;
 using TypeId = uint32_t;
 using AttrsId = uint32_t;
 
@@ -86,13 +85,6 @@ struct Record {
   void set(uint16_t flag) { flags |= flag; }
   void clear(uint16_t flag) { flags &= static_cast<uint16_t>(~flag); }
   bool is_operator() const { return op >= kFirstOperator; }
-};
-
-struct UseRecord {
-  Id value = 0;
-  Id user = 0;  // 0 for an output of the graph.
-  UseId prev = 0;
-  UseId next = 0;
 };
 
 // What few records have, or no rewrite reads.
@@ -206,7 +198,8 @@ class Storage {
   bool HasEffects(Id node) const {
     return records_[node].has(Record::kImpure) || (has_mutable_values_ && UsesMutableValue(node));
   }
-  int OutputIndex(UseId use) const;
+  // The use must be that of an output.
+  int OutputIndex(UseId use) const { return output_indices_.find(use)->second; }
 
   // Calls `visit(UseId)` for each use of each result until it returns false, and says if none did.
   template <typename Visit>
@@ -235,8 +228,8 @@ class Storage {
   Id NewConstant(Tensor tensor);
   void SetTensor(Id constant, Tensor tensor);
   void SetNumResults(Id node, uint32_t count);
-  UseId NewUses(uint32_t count);
-  void FreeUses(UseId first, uint32_t count);
+  UseId NewUses(uint32_t count) { return uses_.New(count); }
+  void FreeUses(UseId first, uint32_t count) { uses_.Free(first, count); }
   // The node must be in no list, and its operands unlinked.
   void Free(Id node);
 
@@ -281,6 +274,7 @@ class Storage {
   void RemoveOperator(Id node) { Remove(operators, node); }
   void AppendConstant(Id node) { Insert(constants, node, 0); }
   void RemoveConstant(Id node) { Remove(constants, node); }
+  void AppendOutput(OutputRecord output);
 
   Graph* graph;
   const Registry* registry;
@@ -321,20 +315,16 @@ class Storage {
   void FreeRecord(Id id);
   void FreeDetails(Id id);
   void FreeTensor(uint32_t slot);
-  UseId& FreeListOfLongSize(uint32_t count);
-  UseId& FreeListOfSize(uint32_t count);
   void SpreadOrderAround(Id node);
   bool AreFurtherResultsUnused(Id node) const;
   bool UsesMutableValue(Id node) const;
 
   const Registry::Table* table_;
   Arena<Record> records_;
-  Arena<UseRecord> uses_;
+  UseArena uses_;
   Id free_records_ = 0;
-  // Freed operand lists by length, chained through `next`.
-  std::array<UseId, 8> free_short_uses_ = {};
-  absl::flat_hash_map<uint32_t, UseId> free_long_uses_;
   bool has_mutable_values_ = false;
+  absl::flat_hash_map<UseId, int> output_indices_;
 
   Pool<Type, HashMember> types_;
   Pool<Attrs, HashMember> attrs_;
@@ -367,26 +357,6 @@ inline void Storage::FreeRecord(Id id) {
   ++record.generation;
   record.next = free_records_;
   free_records_ = id;
-}
-
-inline UseId& Storage::FreeListOfSize(uint32_t count) {
-  return count < free_short_uses_.size() ? free_short_uses_[count] : FreeListOfLongSize(count);
-}
-
-inline UseId Storage::NewUses(uint32_t count) {
-  if (count == 0) return 0;
-  UseId& free = FreeListOfSize(count);
-  if (free == 0) return uses_.Extend(count);
-  const UseId first = free;
-  free = uses_[first].next;
-  return first;
-}
-
-inline void Storage::FreeUses(UseId first, uint32_t count) {
-  if (count == 0) return;
-  UseId& free = FreeListOfSize(count);
-  uses_[first].next = free;
-  free = first;
 }
 
 [[gnu::always_inline]] inline Id Storage::NewNode(OpId op_id, uint32_t num_operands) {

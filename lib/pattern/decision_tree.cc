@@ -114,7 +114,7 @@ class SkeletonFinder {
 };
 // NOLINTEND(misc-no-recursion)
 
-OpId OpAt(const Storage& storage, Id node, Path path) {
+[[gnu::always_inline]] inline OpId OpAt(const Storage& storage, Id node, Path path) {
   for (; path != 0; path >>= 8U) node = storage.Operand(node, (path & 0xFFU) - 1);
   return storage[node].op;
 }

@@ -154,12 +154,15 @@ void Committer::SettleInPlace() {
     const auto is_removed = [&](const OutputRecord& output) {
       return storage_.use(output.use).value == 0;
     };
-    for (const OutputRecord& output : storage_.outputs) {
-      if (is_removed(output)) storage_.FreeUses(output.use, 1);
+    for (OutputRecord& output : std::exchange(storage_.outputs, {})) {
+      if (is_removed(output)) {
+        storage_.FreeUses(output.use, 1);
+      } else {
+        storage_.AppendOutput(std::move(output));
+      }
     }
-    std::erase_if(storage_.outputs, is_removed);
   }
-  for (OutputRecord& output : new_outputs_) storage_.outputs.push_back(std::move(output));
+  for (OutputRecord& output : new_outputs_) storage_.AppendOutput(std::move(output));
   new_outputs_.clear();
   saved_.clear();
   UndoInPlace();
