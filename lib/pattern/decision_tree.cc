@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
+
 namespace graft::internal {
 namespace {
 
@@ -20,9 +22,9 @@ struct Need {
   friend auto operator<=>(const Need&, const Need&) = default;
 };
 // All of its needs hold, parents first. An empty one fits anything.
-using Skeleton = std::vector<Need>;
+using Skeleton = absl::InlinedVector<Need, 4>;
 // One of them fits.
-using Skeletons = std::vector<Skeleton>;
+using Skeletons = absl::InlinedVector<Skeleton, 1>;
 
 Skeletons Anything() { return Skeletons(1); }
 
@@ -34,10 +36,11 @@ class SkeletonFinder {
   Skeletons Find(StepId id, Path path, int depth) {
     if (depth > kDeepest || ++visits_ > kMostVisits) return Anything();
     Skeletons found = FindUnbounded(steps_[id], path, depth);
-    std::ranges::sort(found);
+    std::sort(found.begin(), found.end());
     found.erase(std::unique(found.begin(), found.end()), found.end());
     const bool too_many = depth > 0 && found.size() > kMostSkeletons;
-    return too_many || (!found.empty() && found[0].empty()) ? Anything() : found;
+    if (too_many || (!found.empty() && found[0].empty())) return Anything();
+    return found;
   }
 
  private:
@@ -71,6 +74,7 @@ class SkeletonFinder {
     for (size_t op = 0; op < step.admissions.size(); ++op) {
       if (step.admissions[op] != Admission::kRefused) ops.push_back(static_cast<OpId>(op));
     }
+    if (depth > 0 && ops.size() > kMostSkeletons) return Anything();
     const size_t budget = depth == 0 ? kMostSkeletons : kMostSkeletons / (2 * ops.size() + 1);
     const Skeletons in_order = FindForOperands(step, path, depth, false, budget);
     Skeletons swapped;

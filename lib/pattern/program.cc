@@ -32,6 +32,7 @@ class Compiler {
     FindLocals();
     program_.depth = Depth();
     program_.route = PlanRoute(program_);
+    for (StepId id = 0; id < program_.steps.size(); ++id) step(id).heads = HeadsOf(id);
     return std::move(program_);
   }
 
@@ -324,6 +325,22 @@ class Compiler {
         if (inside[id] && !outside[id]) step(element).locals.push_back(id);
       }
     }
+  }
+
+  OpFilter HeadsOf(StepId id) {
+    const Step& top = step(id);
+    OpFilter heads;
+    if (top.kind == Kind::kGuarded || top.kind == Kind::kEither) {
+      for (const StepId child : SameNodeChildren(id)) heads.Add(step(child).heads);
+      return heads;
+    }
+    const bool names_ops = top.kind == Kind::kLeaf || top.kind == Kind::kOp;
+    if (!names_ops || top.other_admission != Admission::kRefused) return OpFilter::All();
+    if (top.op != kNoOp) heads.Add(top.op);
+    for (size_t op = 0; op < top.admissions.size(); ++op) {
+      if (top.admissions[op] != Admission::kRefused) heads.Add(static_cast<OpId>(op));
+    }
+    return heads;
   }
 
   int Depth() {

@@ -4,6 +4,7 @@
 #ifndef GRAFT_LIB_PATTERN_PROGRAM_H_
 #define GRAFT_LIB_PATTERN_PROGRAM_H_
 
+#include <bitset>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -25,6 +26,23 @@ inline constexpr StepId kNoStep = std::numeric_limits<StepId>::max();
 
 // What an operator pattern does with an operator.
 enum class Admission : uint8_t { kRefused, kInOrder, kEitherOrder };
+
+// A set of operators that may hold more than were added, as ids share bits.
+class OpFilter {
+ public:
+  static OpFilter All() {
+    OpFilter all;
+    all.bits_.set();
+    return all;
+  }
+  void Add(OpId op) { bits_[op % kBits] = true; }
+  void Add(const OpFilter& other) { bits_ |= other.bits_; }
+  bool MayHold(OpId op) const { return bits_[op % kBits]; }
+
+ private:
+  static constexpr size_t kBits = 512;
+  std::bitset<kBits> bits_;
+};
 
 struct Step {
   enum class Kind : uint8_t {
@@ -71,6 +89,8 @@ struct Step {
   std::vector<StepId> locals = {};
   const Term* term = nullptr;
   std::shared_ptr<const struct Program> body = nullptr;
+  // The operators of the values that it can bind, which lets the search look one step ahead.
+  OpFilter heads = OpFilter::All();
 
   Admission Admits(OpId other) const {
     if (other == op) return admission;

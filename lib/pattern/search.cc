@@ -81,9 +81,23 @@ inline Search::GoalId Search::MatchOp(const Step& step, const Goal& goal) {
   const StepId* children = step.children.data();
   GoalId next = goal.next;
   for (uint32_t i = count; i-- > 0;) {
-    next = Push(children[i], storage_.Operand(goal.value, swapped && i < 2 ? 1 - i : i), next);
+    const Id operand = storage_.Operand(goal.value, swapped && i < 2 ? 1 - i : i);
+    if (!MayBind(children[i], operand)) return kFailed;
+    next = Push(children[i], operand, next);
   }
   return next;
+}
+
+inline Search::GoalId Search::MatchEither(const Step& step, const Goal& goal) {
+  const auto count = static_cast<uint32_t>(step.index);
+  const auto first_from = [&](uint32_t i) {
+    while (i < count && !MayBind(step.children[i], goal.value)) ++i;
+    return i;
+  };
+  const uint32_t taken = first_from(goal.resume);
+  if (taken == count) return kFailed;
+  if (const uint32_t later = first_from(taken + 1); later < count) Offer(goal, later);
+  return Push(step.children[taken], goal.value, goal.next);
 }
 
 // The common steps are handled here, and the rest in `Advance`.
@@ -98,6 +112,13 @@ bool Search::Prove(Goal goal) {
       if (binds) Bind(goal.step, goal.value);
       if (step.kind == Kind::kOp) {
         next = MatchOp(step, goal);
+      } else if (step.kind == Kind::kGuarded) {
+        // The commonest step of all goes straight on to its subject.
+        if (step.children.size() > 1) next = Push(step.children[1], goal.value, next);
+        goal = {step.children[0], goal.value, next, 0};
+        continue;
+      } else if (step.kind == Kind::kEither) {
+        next = MatchEither(step, goal);
       } else if (step.kind > Kind::kOp) {
         next = Advance(step, goal);
       } else if (step.kind == Kind::kLeaf ? storage_[goal.value].op != step.op : goal.value == 0) {
@@ -122,15 +143,11 @@ bool Search::Prove(Goal goal) {
 Search::GoalId Search::Advance(const Step& step, const Goal& goal) {
   const Id value = goal.value;
   switch (step.kind) {
-    case Kind::kGuarded:
     case Kind::kTogether: {
       GoalId next = goal.next;
       for (size_t i = step.children.size(); i-- > 0;) next = Push(step.children[i], value, next);
       return next;
     }
-    case Kind::kEither:
-      if (std::cmp_less(goal.resume + 1, step.index)) Offer(goal, goal.resume + 1);
-      return Push(step.children[goal.resume], value, goal.next);
     case Kind::kResult:
       if (step.index >= 0 && std::cmp_not_equal(storage_.ResultIndex(value), step.index)) break;
       return Push(step.children[0], storage_.NodeOf(value), goal.next);
@@ -175,8 +192,9 @@ Search::GoalId Search::MatchVariadicOp(const Step& step, const Goal& goal, bool 
   GoalId next = goal.next;
   for (uint32_t i = count; i-- > 0;) {
     const uint32_t child = i < list + length ? std::min(i, list) : i + 1 - length;
-    next = Push(step.children[child], storage_.Operand(goal.value, swapped && i < 2 ? 1 - i : i),
-                next);
+    const Id operand = storage_.Operand(goal.value, swapped && i < 2 ? 1 - i : i);
+    if (!MayBind(step.children[child], operand)) return kFailed;
+    next = Push(step.children[child], operand, next);
   }
   return next;
 }

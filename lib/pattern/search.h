@@ -169,12 +169,17 @@ class Search {
   GoalId Advance(const Step& step, const Goal& goal);
   GoalId MatchOp(const Step& step, const Goal& goal);
   GoalId MatchVariadicOp(const Step& step, const Goal& goal, bool swapped);
+  GoalId MatchEither(const Step& step, const Goal& goal);
   GoalId MatchElement(const Step& step, const Goal& goal);
   GoalId MatchOtherRoot(const Step& step, const Goal& goal);
   GoalId MatchUsers(const Step& step, const Goal& goal);
   GoalId MatchBody(const Step& step, const Goal& goal);
   GoalId MatchRegion(const Step& step, const Goal& goal);
 
+  // An explanation needs the very failures that looking ahead would spare.
+  bool MayBind(StepId step, Id value) const {
+    return steps_[step].heads.MayHold(storage_[value].op) || explain_;
+  }
   GoalId Push(StepId step, Id value, GoalId next) {
     goals_.push({step, value, next, 0});
     return goals_.size() - 1;
