@@ -59,6 +59,23 @@ absl::Status Drain(const ByteSource& source, std::FILE* stream, std::string_view
   return std::fflush(stream) == 0 ? absl::OkStatus() : Failure("write", name);
 }
 
+// Lets the disk work on what is written so far, so that the final sync has little left to wait for.
+ByteSource WithWriteback(const ByteSource& source, std::FILE* stream) {
+  constexpr size_t kBatch = size_t{32} << 20U;
+  return [&source, stream](const ByteSink& sink) {
+    size_t unsent = 0;
+    return source([&](std::span<const std::byte> bytes) {
+      GRAFT_RETURN_IF_ERROR(sink(bytes));
+      unsent += bytes.size();
+      if (unsent >= kBatch) {
+        sync_file_range(fileno(stream), 0, 0, SYNC_FILE_RANGE_WRITE);
+        unsent = 0;
+      }
+      return absl::OkStatus();
+    });
+  };
+}
+
 }  // namespace
 
 absl::StatusOr<FileContents> LoadFile(const std::string& path) {
@@ -98,7 +115,7 @@ absl::Status SaveFile(const std::string& path, const ByteSource& source) {
   if (exists) fchmod(fileno(stream.get()), old.st_mode & ACCESSPERMS);
 
   const absl::Cleanup remove_draft = [&] { fs::remove(draft, error); };
-  GRAFT_RETURN_IF_ERROR(Drain(source, stream.get(), path));
+  GRAFT_RETURN_IF_ERROR(Drain(WithWriteback(source, stream.get()), stream.get(), path));
   if (fsync(fileno(stream.get())) != 0 || std::rename(draft.c_str(), target.c_str()) != 0) {
     return Failure("write", path);
   }
