@@ -36,6 +36,8 @@ std::vector<std::string> OptimizePasses() {
       "SimplifyQnn",
       "FoldExplicitPadding",
       "FoldScaleAxis",
+      // Rules make constants freely. Merging them here leaves the next round only to confirm.
+      "RemoveDuplicateConstants",
   };
 }
 

@@ -8,7 +8,8 @@ namespace graft::eval {
 
 Types ResultTypes(Node node) {
   Types types;
-  for (const Value result : node.results()) types.push_back(result.type());
+  for (int i = 0, count = node.num_results(); i < count; ++i)
+    types.push_back(node.result(i).type());
   return types;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "graft/eval/evaluator.h"
 #include "graft/ir/status.h"
 #include "lib/eval/calls.h"
@@ -49,7 +50,7 @@ absl::StatusOr<std::vector<Fact>> InferFacts(Node node, std::span<const Fact> op
   if (std::ssize(operands) != node.num_operands()) {
     return Invalid(Label(node), " has ", node.num_operands(), " operands, not ", operands.size());
   }
-  std::vector<OpCall::Operand> bound(operands.size());
+  absl::InlinedVector<OpCall::Operand, 4> bound(operands.size());
   for (int i = 0; i < node.num_operands(); ++i) {
     if (!node.operand(i)) continue;
     const Fact& fact = operands[i];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "graft/ir/status.h"
 #include "lib/ir/infer.h"
@@ -140,11 +141,14 @@ int64_t PeakActivationBytes(const Graph& graph) {
   const Storage& storage = graph.storage();
   // Backwards, a value comes alive at its last use and dies where it is made.
   std::vector<bool> alive(storage.id_limit());
+  absl::flat_hash_map<internal::TypeId, int64_t> sizes;
   int64_t bytes = 0;
   const auto set_alive = [&](Id value, bool now) {
     if (value == 0 || alive[value] == now || IsStored(storage, value)) return;
     alive[value] = now;
-    bytes += (now ? 1 : -1) * ActivationBytes(storage.TypeOf(value));
+    const auto [size, is_new] = sizes.try_emplace(storage[value].type);
+    if (is_new) size->second = ActivationBytes(storage.TypeOf(value));
+    bytes += now ? size->second : -size->second;
   };
   for (const internal::OutputRecord& output : storage.outputs) {
     set_alive(storage.use(output.use).value, true);

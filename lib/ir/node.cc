@@ -74,8 +74,10 @@ Value Node::operand(int index) const {
 }
 
 Values Node::operands() const {
-  Values values(num_operands());
-  for (int i = 0; i < std::ssize(values); ++i) values[i] = operand(i);
+  Values values;
+  for (int i = 0, count = num_operands(); i < count; ++i) {
+    values.push_back(storage_->Make<Value>(storage_->Operand(id_, i)));
+  }
   return values;
 }
 
@@ -84,13 +86,15 @@ int Node::num_results() const {
 }
 
 Value Node::result(int index) const {
-  if (index < 0 || index >= num_results()) return {};
+  if (!is_alive() || static_cast<uint32_t>(index) >= storage_->NumResults(id_)) return {};
   return storage_->Make<Value>(storage_->Result(id_, index));
 }
 
 Values Node::results() const {
-  Values values(num_results());
-  for (int i = 0; i < std::ssize(values); ++i) values[i] = result(i);
+  Values values;
+  for (int i = 0, count = num_results(); i < count; ++i) {
+    values.push_back(storage_->Make<Value>(storage_->Result(id_, i)));
+  }
   return values;
 }
 

@@ -58,6 +58,23 @@ void Accumulate(Report part, Report& sum) {
   sum.reached_max_rewrites = part.reached_max_rewrites;
 }
 
+bool MeetsNeeds(const Module& module, const Stage& stage) {
+  if (stage.needs.empty()) return true;
+  const auto is_needed = [&](Node node) {
+    return std::ranges::count(stage.needs, node.op().name) > 0;
+  };
+  for (int i = 0; i < module.num_graphs(); ++i) {
+    if (std::ranges::any_of(module.graph(i).operators(), is_needed)) return true;
+  }
+  return false;
+}
+
+Report IdleReport(const Stage& stage) {
+  Report report;
+  for (const Rule& rule : stage.rules) report.rules.emplace_back().name = rule.name();
+  return report;
+}
+
 class Pipeline {
  public:
   Pipeline(Module& module, const PassRegistry& registry, const PipelineOptions& options)
@@ -97,21 +114,24 @@ class Pipeline {
       observers_.insert(observers_.begin(), &known_operators_);
     }
     operators_ = CountOperators(module_);
-    // The list has settled once each of its passes has run since the last change.
-    size_t quiet = 0;
+    // The passes that have run since the last change. Once those are all, the list has settled.
+    std::set<const Pass*> quiet;
     std::set<std::string> restless;
-    for (size_t i = 0; quiet < plan_.size() && !report_.reached_max_rewrites; ++i) {
-      if (i == plan_.size() && options_.repeat == Repeat::kOnce) break;
+    const bool repeats = options_.repeat == Repeat::kUntilStable;
+    for (size_t i = 0; !report_.reached_max_rewrites; ++i) {
+      if (repeats ? quiet.size() == prepared_.size() : i == plan_.size()) break;
       if (i == kMostRounds * plan_.size()) {
         return absl::FailedPreconditionError(
             Cat("after ", kMostRounds,
                 " rounds, these passes still change the model: ", absl::StrJoin(restless, ", ")));
       }
       const Pass& pass = *plan_[i % plan_.size()];
+      if (!quiet.insert(&pass).second && repeats) continue;
       const int64_t commits = report_.commits;
       if (const absl::Status status = RunPass(pass); !status.ok()) return Within(status, pass.name);
-      quiet = report_.commits == commits ? quiet + 1 : 0;
-      if (quiet == 0 && i >= kMostRounds / 2 * plan_.size()) restless.insert(pass.name);
+      if (report_.commits == commits) continue;
+      quiet.clear();
+      if (i >= kMostRounds / 2 * plan_.size()) restless.insert(pass.name);
     }
     return std::move(report_);
   }
@@ -156,6 +176,10 @@ class Pipeline {
     const auto [at, is_new] = prepared_.try_emplace(&pass);
     for (const Stage& stage : pass.stages) {
       if (!is_new || (!stage.dialect.empty() && stage.dialect != module_.dialect())) continue;
+      for (const std::string& op : stage.needs) {
+        if (module_.registry().Find(op) != nullptr) continue;
+        return Invalid(pass.name, " needs the operator ", op, ", which is not registered");
+      }
       absl::StatusOr<RuleSet> rules = RuleSet::Compile(module_.registry(), stage.rules);
       if (!rules.ok()) return Within(rules.status(), pass.name);
       at->second.push_back({&stage, *std::move(rules)});
@@ -195,6 +219,11 @@ class Pipeline {
 
   absl::Status RunStage(const PreparedStage& prepared, Context& context, Report& sum) {
     const Stage& stage = *prepared.stage;
+    const bool explains = std::ranges::count(stage.rules, options_.explain, &Rule::name) != 0;
+    if (!explains && !MeetsNeeds(module_, stage)) {
+      Accumulate(IdleReport(stage), sum);
+      return absl::OkStatus();
+    }
     if (stage.function) GRAFT_RETURN_IF_ERROR(stage.function(module_, context));
     if (stage.rules.empty()) return absl::OkStatus();
     RewriteOptions options = {.reuse = stage.reuse,
@@ -205,14 +234,12 @@ class Pipeline {
                               .observers = observers_,
                               .context = &context};
     if (options_.max_rewrites) options.max_rewrites = *options_.max_rewrites - report_.commits;
-    if (std::ranges::count(stage.rules, options_.explain, &Rule::name) != 0) {
-      options.explain = options_.explain;
-    }
+    if (explains) options.explain = options_.explain;
     GRAFT_ASSIGN_OR_RETURN(Report report, Rewrite(module_, prepared.rules, options));
     report_.commits += report.commits;
     report_.reached_max_rewrites = report.reached_max_rewrites;
     // The last run says why the rule does not apply to the model as it ends up.
-    if (!options.explain.empty()) sum.near_misses = std::move(report.near_misses);
+    if (explains) sum.near_misses = std::move(report.near_misses);
     Accumulate(std::move(report), sum);
     return absl::OkStatus();
   }

@@ -139,30 +139,33 @@ Rule CopyConstantPerUse() {
   });
 }
 
+Values OrderedOperands(Node node) {
+  Values operands = node.operands();
+  if (node.has(Trait::kCommutative) && operands.size() > 1 && operands[0].id() > operands[1].id()) {
+    std::swap(operands[0], operands[1]);
+  }
+  return operands;
+}
+
 // A node, hashed and compared by what it computes.
 struct Computation {
-  explicit Computation(Node node) : node(node), operands(node.operands()) {
-    if (node.has(Trait::kCommutative) && operands.size() > 1 &&
-        operands[0].id() > operands[1].id()) {
-      std::swap(operands[0], operands[1]);
-    }
-    for (const Value result : node.results()) results.push_back(result.type());
-  }
+  explicit Computation(Node node)
+      : node(node),
+        hash(absl::HashOf(&node.op(), OrderedOperands(node), node.attrs().Hash(),
+                          node.type().Hash())) {}
 
   friend bool operator==(const Computation& a, const Computation& b) {
-    return a.op == b.op && a.operands == b.operands && a.results == b.results && a.attrs == b.attrs;
+    return a.hash == b.hash && &a.node.op() == &b.node.op() && a.node.attrs() == b.node.attrs() &&
+           OrderedOperands(a.node) == OrderedOperands(b.node) &&
+           std::ranges::equal(a.node.results(), b.node.results(), {}, &Value::type, &Value::type);
   }
   template <typename H>
-  friend H AbslHashValue(H state, const Computation& c) {
-    for (const Type& type : c.results) state = H::combine(std::move(state), type.Hash());
-    return H::combine(std::move(state), c.op, c.operands, c.attrs.Hash());
+  friend H AbslHashValue(H state, const Computation& computation) {
+    return H::combine(std::move(state), computation.hash);
   }
 
   Node node;
-  const OpDef* op = &node.op();
-  Attrs attrs = node.attrs();
-  Values operands;
-  Types results;
+  size_t hash;
 };
 
 // f(x), f(x) -> f(x)
@@ -172,7 +175,7 @@ Rule ReuseEarlierResult() {
     if (HasEffects(node) || node.has(Trait::kStorage)) return Decline("it is not a computation");
     const Node earlier =
         StateOfGraph<absl::flat_hash_set<Computation>>(edit).emplace(node).first->node;
-    if (earlier == node || !earlier.is_alive()) return Decline("it is the first of its kind");
+    if (earlier == node) return Decline("it is the first of its kind");
     for (int i = 0; i < node.num_results(); ++i) {
       if (node.result(i).is_output() && earlier.result(i).is_output()) {
         return Decline("two outputs would become one tensor");

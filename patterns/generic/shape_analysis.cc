@@ -56,6 +56,22 @@ std::optional<bool> TruthOf(const eval::Fact& fact) {
 
 }  // namespace
 
+ShapeFacts::Table::Table(const Graph& graph) : positions(graph.id_limit()) {
+  entries.reserve(graph.num_inputs() + graph.num_operators());
+}
+
+void ShapeFacts::Table::Add(Value value, eval::Fact fact) {
+  entries.push_back({value, std::move(fact)});
+  positions[value.id()] = static_cast<uint32_t>(entries.size());
+}
+
+// A value that is newer than the table may have the id of one that was erased.
+const eval::Fact* ShapeFacts::Table::Find(Value value) const {
+  if (value.id() >= positions.size() || positions[value.id()] == 0) return nullptr;
+  const Entry& entry = entries[positions[value.id()] - 1];
+  return entry.value == value ? &entry.fact : nullptr;
+}
+
 // NOLINTBEGIN(misc-no-recursion): it follows the nesting of graphs, to at most kMaxNesting.
 class ShapeFacts::Prover {
  public:
@@ -92,34 +108,45 @@ class ShapeFacts::Prover {
   }
 
   absl::StatusOr<Facts> Walk(const Graph& graph, const Facts& inputs) {
-    absl::flat_hash_map<Value, eval::Fact> known;
-    const auto learn = [&](Value value, const eval::Fact& fact) {
-      known[value] = fact;
-      const auto [entry, is_new] = proved_.facts_.try_emplace({&graph, value}, fact);
-      if (!is_new) entry->second = Join(entry->second, fact);
-    };
+    Table known(graph);
     const auto fact_of = [&](Value value) {
-      const auto found = known.find(value);
-      return found == known.end() ? eval::Fact::Of(value) : found->second;
+      const eval::Fact* fact = known.Find(value);
+      return fact == nullptr ? eval::Fact::Of(value) : *fact;
     };
 
     active_.push_back(&graph);
-    for (int i = 0; i < graph.num_inputs(); ++i) learn(graph.input(i), inputs[i]);
+    for (int i = 0; i < graph.num_inputs(); ++i) known.Add(graph.input(i), inputs[i]);
+    Facts operands;
     for (const Node node : graph.operators()) {
       if (++steps_ > kMaxSteps) {
         return absl::ResourceExhaustedError(absl::StrCat(
             "following the calls between graphs passes the limit of ", kMaxSteps, " steps"));
       }
-      Facts operands;
+      operands.clear();
       for (const Value operand : node.operands()) operands.push_back(fact_of(operand));
-      GRAFT_ASSIGN_OR_RETURN(const Facts results, Step(node, operands));
-      for (int i = 0; i < node.num_results(); ++i) learn(node.result(i), results[i]);
+      GRAFT_ASSIGN_OR_RETURN(Facts results, Step(node, operands));
+      for (int i = 0; i < std::ssize(results); ++i)
+        known.Add(node.result(i), std::move(results[i]));
     }
     active_.pop_back();
 
     Facts outputs;
     for (const Output& output : graph.outputs()) outputs.push_back(fact_of(output.value));
+    Learn(graph, std::move(known));
     return outputs;
+  }
+
+  // Each walk of a graph meets its values in the same order.
+  void Learn(const Graph& graph, Table known) {
+    const auto earlier = proved_.tables_.find(&graph);
+    if (earlier == proved_.tables_.end()) {
+      proved_.tables_.emplace(&graph, std::move(known));
+      return;
+    }
+    for (size_t i = 0; i < known.entries.size(); ++i) {
+      eval::Fact& fact = earlier->second.entries[i].fact;
+      fact = Join(fact, known.entries[i].fact);
+    }
   }
 
   absl::StatusOr<Facts> Step(Node node, const Facts& operands) {
@@ -242,8 +269,8 @@ absl::StatusOr<ShapeFacts> ShapeFacts::Prove(const Module& module,
 }
 
 const eval::Fact* ShapeFacts::Find(Value value) const {
-  const auto found = facts_.find({&value.graph(), value});
-  return found == facts_.end() ? nullptr : &found->second;
+  const auto table = tables_.find(&value.graph());
+  return table == tables_.end() ? nullptr : table->second.Find(value);
 }
 
 Shape ShapeFacts::ShapeOf(Value value) const {

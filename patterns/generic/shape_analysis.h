@@ -6,6 +6,7 @@
 #ifndef GRAFT_PATTERNS_GENERIC_SHAPE_ANALYSIS_H_
 #define GRAFT_PATTERNS_GENERIC_SHAPE_ANALYSIS_H_
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -43,7 +44,21 @@ class ShapeFacts {
  private:
   class Prover;
 
-  absl::flat_hash_map<std::pair<const Graph*, Value>, eval::Fact> facts_;
+  struct Entry {
+    Value value;
+    eval::Fact fact;
+  };
+  // One graph's entries, and by a value's id the position of its entry, plus one.
+  struct Table {
+    std::vector<Entry> entries;
+    std::vector<uint32_t> positions;
+
+    explicit Table(const Graph& graph);
+    void Add(Value value, eval::Fact fact);
+    const eval::Fact* Find(Value value) const;
+  };
+
+  absl::flat_hash_map<const Graph*, Table> tables_;
 };
 
 }  // namespace graft::patterns

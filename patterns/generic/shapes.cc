@@ -1,4 +1,4 @@
-// The passes that act on proved shapes. Each first proves them for the whole module.
+// The passes that act on proved shapes. Each proves them for the whole module.
 
 #include <algorithm>
 #include <cstdint>
@@ -43,16 +43,24 @@ Shape StoredShape(Value value) {
   return dims;
 }
 
-// Proves what holds for every size of the inputs' dynamic dimensions. It never fails.
-auto ProveForAnySize(bool trust_stated_shapes) {
-  return [=](Module& module, Context& context) {
-    const auto fallback = [=](Value result, const absl::Status& /*why*/) {
-      return trust_stated_shapes ? result.shape() : Shape::Unranked();
-    };
-    context.state<Proof>() = {
-        ShapeFacts::Prove(module, {&Value::shape, fallback}).value_or(ShapeFacts())};
-    return absl::OkStatus();
+// What holds for every size of the inputs' dynamic dimensions. It never fails.
+ShapeFacts FactsForAnySize(const Module& module, bool trust_stated_shapes) {
+  const auto fallback = [=](Value result, const absl::Status& /*why*/) {
+    return trust_stated_shapes ? result.shape() : Shape::Unranked();
   };
+  return ShapeFacts::Prove(module, {&Value::shape, fallback}).value_or(ShapeFacts());
+}
+
+absl::Status ProveForAnySize(Module& module, Context& context) {
+  context.state<Proof>() = {FactsForAnySize(module, /*trust_stated_shapes=*/false)};
+  return absl::OkStatus();
+}
+
+// For rules that seldom match, the proof waits until one does.
+bool IsProvedAsStated(const Edit& edit, Value value) {
+  auto& facts = edit.context().state<std::optional<ShapeFacts>>();
+  if (!facts) facts = FactsForAnySize(*edit.graph().module(), /*trust_stated_shapes=*/true);
+  return facts->ShapeOf(value) == value.shape();
 }
 
 absl::StatusOr<Shape> ShapeWithoutRule(Value result, const absl::Status& why, bool resized,
@@ -163,11 +171,11 @@ absl::Status ReportDynamicShapes(Module& module, Context& context) {
 }
 
 // shape(x) -> constant
-Rule FoldShapeOf(std::string_view op) {
-  auto x = wildcard();
-  return Rule("FoldShapeOf", is_op(op)(x), [=](const Match& match, Edit& edit) -> Outcome {
-    const Shape shape = FactsOf(edit).ShapeOf(match[x]);
-    if (!shape.is_static()) return Decline("the operand's shape is not proved to be static");
+Rule FoldShapeOf() {
+  auto x = wildcard().has_static_shape();
+  return Rule("FoldShapeOf", is_op("tfl.shape")(x), [=](const Match& match, Edit& edit) -> Outcome {
+    if (!IsProvedAsStated(edit, match[x])) return Decline("the operand's shape is not proved");
+    const Shape shape = match[x].shape();
     const Type type = match.root().type().WithShape({shape.rank()});
     if (!Unify(type, match.root().type())) return Decline("the file states another rank");
     return edit.Replace(match.root(), edit.Constant(Tensor::FromInts(type, shape.dims())));
@@ -177,13 +185,12 @@ Rule FoldShapeOf(std::string_view op) {
 // reshape(x, shape) -> reshape(x) {new_shape}
 Rule MoveShapeIntoOptions() {
   auto x = wildcard();
-  return Rule("MoveShapeIntoOptions", is_op("tfl.reshape")(x, wildcard()),
+  return Rule("MoveShapeIntoOptions", is_op("tfl.reshape")(x, wildcard()).has_static_shape(),
               [=](const Match& match, Edit& edit) -> Outcome {
                 const Node reshape = match.root();
-                const Shape shape = FactsOf(edit).ShapeOf(reshape);
-                if (!shape.is_static() || shape != reshape.type().shape()) {
-                  return Decline("the result's shape is not proved to be static");
-                }
+                if (!IsProvedAsStated(edit, reshape))
+                  return Decline("the result's shape is not proved");
+                const Shape shape = reshape.type().shape();
                 // In the options, [0] stands for a scalar.
                 if (shape.rank() > kMaxNewShapeRank || shape == Shape{0}) {
                   return Decline("the options cannot hold the shape");
@@ -199,7 +206,9 @@ Rule NarrowShape() {
   return Rule("NarrowShape", is_op(), [](const Match& match, Edit& edit) -> Outcome {
     bool narrows = false;
     for (const Value result : match.root().results()) {
-      const std::optional<Shape> shape = Unify(FactsOf(edit).ShapeOf(result), result.shape());
+      const eval::Fact* fact = FactsOf(edit).Find(result);
+      if (fact == nullptr || fact->type.shape() == result.shape()) continue;
+      const std::optional<Shape> shape = Unify(fact->type.shape(), result.shape());
       if (!shape || *shape == result.shape() || result.is_output()) continue;
       SetShape(edit, result, *shape);
       narrows = true;
@@ -210,21 +219,21 @@ Rule NarrowShape() {
 
 // shape(x)[i] -> constant, and any other integer that is the same at every size of the inputs
 Rule FoldKnownIntegers() {
-  return Rule(
-      "FoldKnownIntegers", is_op(Trait::kPure), [](const Match& match, Edit& edit) -> Outcome {
-        bool folds = false;
-        for (const Value result : match.root().results()) {
-          const eval::Fact* fact = FactsOf(edit).Find(result);
-          const bool is_index = result.dtype() == DType::kInt32 || result.dtype() == DType::kInt64;
-          if (fact == nullptr || !fact->value || !is_index || result.type().is_quantized() ||
-              !result.has_uses() || !Unify(fact->value->type(), result.type())) {
-            continue;
-          }
-          edit.Replace(result, edit.Constant(*fact->value));
-          folds = true;
-        }
-        return folds ? Accept() : Decline("its value is not known");
-      });
+  return Rule("FoldKnownIntegers", is_op(Trait::kPure),
+              [](const Match& match, Edit& edit) -> Outcome {
+                bool folds = false;
+                for (const Value result : match.root().results()) {
+                  if (result.dtype() != DType::kInt32 && result.dtype() != DType::kInt64) continue;
+                  const eval::Fact* fact = FactsOf(edit).Find(result);
+                  if (fact == nullptr || !fact->value || result.type().is_quantized() ||
+                      !result.has_uses() || !Unify(fact->value->type(), result.type())) {
+                    continue;
+                  }
+                  edit.Replace(result, edit.Constant(*fact->value));
+                  folds = true;
+                }
+                return folds ? Accept() : Decline("its value is not known");
+              });
 }
 
 }  // namespace
@@ -246,12 +255,10 @@ Pass ShapeInference() {
 }
 
 Pass ConvertShapeToConstant() {
-  const auto prove = ProveForAnySize(/*trust_stated_shapes=*/true);
-  return {
-      .name = "ConvertShapeToConstant",
-      .index = 15,
-      .description = "Replaces SHAPE of a static tensor by a constant",
-      .stages = {{.dialect = "tflite", .rules = {FoldShapeOf("tfl.shape")}, .function = prove}}};
+  return {.name = "ConvertShapeToConstant",
+          .index = 15,
+          .description = "Replaces SHAPE of a static tensor by a constant",
+          .stages = {{.dialect = "tflite", .rules = {FoldShapeOf()}}}};
 }
 
 Pass RemoveUnusedReshapeShape() {
@@ -259,17 +266,14 @@ Pass RemoveUnusedReshapeShape() {
       .name = "RemoveUnusedReshapeShape",
       .index = 34,
       .description = "Moves RESHAPE's shape operand into the options where the output is static",
-      .stages = {{.dialect = "tflite",
-                  .rules = {MoveShapeIntoOptions()},
-                  .function = ProveForAnySize(/*trust_stated_shapes=*/true)}}};
+      .stages = {{.dialect = "tflite", .rules = {MoveShapeIntoOptions()}}}};
 }
 
 Pass RefineShapes() {
   return {.name = "RefineShapes",
           .index = 102,
           .description = "Folds shape arithmetic as far as dynamic dimensions, which stay, allow",
-          .stages = {{.rules = {NarrowShape()},
-                      .function = ProveForAnySize(/*trust_stated_shapes=*/false)},
+          .stages = {{.rules = {NarrowShape()}, .function = ProveForAnySize},
                      {.rules = {FoldKnownIntegers()}, .order = Order::kConsumersFirst}}};
 }
 

@@ -36,7 +36,9 @@ Values DataOf(Node node) {
 // the region, and so does an operator whose rounding must not change.
 std::vector<Node> GrowRegion(Edit& edit, Node start, bool may_round) {
   NodeSet& examined = edit.context().state<Examined>().nodes;
-  const int rank = LayoutOf(start)->rank;
+  const auto first = examined.contains(start) ? std::nullopt : LayoutOf(start);
+  if (!first) return {};
+  const int rank = first->rank;
   std::vector<Node> region;
   const auto join = [&](Node node, bool as_producer) {
     if (examined.contains(node)) return;
@@ -288,12 +290,9 @@ struct Choice {
 
 // f(transpose(a, p), transpose(b, p), ...) -> transpose(f(a, b, ...), p), and the other way round
 Rule SwitchRule(std::string name, Choice choice) {
-  auto member = is_op(Trait::kPure).where("free of layout", [](Node node) {
-    return LayoutOf(node).has_value();
-  });
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     std::vector<Node> region = GrowRegion(edit, match.root(), choice.may_round);
-    if (region.empty()) return Decline("its region has been examined");
+    if (region.empty()) return Decline("it needs its layout, or its region has been examined");
     const auto permutation = BestPermutation(region);
     if (!permutation) return Decline("no transpose borders on its region");
     if (choice.only_enclosed) region = Enclosed(region, *permutation);
@@ -303,7 +302,7 @@ Rule SwitchRule(std::string name, Choice choice) {
     return Accept(change.rounds() ? Exactness::kRounding : Exactness::kExact);
   };
   return {std::move(name),
-          member,
+          is_op(Trait::kPure),
           rewrite,
           {.exactness = choice.may_round ? Exactness::kRounding : Exactness::kExact}};
 }
@@ -312,6 +311,7 @@ Rule SwitchRule(std::string name, Choice choice) {
 // behind each operator that rounds, not just behind that root.
 Stage Sweep(std::string name, Choice choice) {
   Stage stage = Guarded({SwitchRule(std::move(name), choice)}, BeforeQuantizers::kAllow);
+  stage.needs = {"tfl.transpose"};
   stage.order = Order::kConsumersFirst;
   stage.repeat = Repeat::kOnce;
   stage.function = [](Module& /*module*/, Context& context) {

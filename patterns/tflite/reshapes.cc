@@ -109,7 +109,8 @@ NodePattern pointwise(const Pattern& x) {
   auto one = wildcard().where("a scalar", [](Value value) {
     return value.rank() <= 1 && value.shape().num_elements() == 1;
   });
-  return (op(x) | op.commutative()(x, one)).where("free of axes", [](Node node) {
+  // The scalar comes first, so that a chain is followed only through the operand that can go on.
+  return (op(x) | op.commutative()(one, x)).where("free of axes", [](Node node) {
     return !IsPerChannel(node) && !node.is("tfl.prelu");
   });
 }

@@ -1,4 +1,5 @@
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graft/graft.h"
@@ -57,6 +58,27 @@ TEST_F(PipelineTest, RepeatsUntilStableOrNamesTheLoop) {
   EXPECT_EQ(Run({"Third", "Second", "FirstStep"}, options), "leaky");
   EXPECT_EQ(Run({"FirstStep", "Second", "Third", "Back"}, options),
             "after 64 rounds, these passes still change the model: Back, FirstStep, Second, Third");
+}
+
+TEST_F(PipelineTest, RunsAPassAgainOnlyAfterAChange) {
+  std::string order;
+  const PipelineOptions options = {.run_post_hooks = false,
+                                   .repeat = Repeat::kUntilStable,
+                                   .progress = [&](const Pass& pass) { order += pass.name[0]; }};
+  EXPECT_EQ(Run({"Third", "Third", "FirstStep", "Third"}, options), "relu");
+  EXPECT_EQ(order, "TFTF");
+}
+
+TEST_F(PipelineTest, SkipsAStageWhoseOperatorsAreMissing) {
+  const auto needing = [&](const std::string& name, std::vector<std::string> ops) {
+    Pass pass = Rename(name, "neg", "relu");
+    pass.stages[0].needs = std::move(ops);
+    EXPECT_TRUE(IsOk(passes_.Register(std::move(pass))));
+    return Run({name});
+  };
+  EXPECT_EQ(needing("Absent", {"tanh"}), "neg");
+  EXPECT_EQ(needing("Present", {"tanh", "neg"}), "relu");
+  EXPECT_EQ(needing("Typo", {"tahn"}), "Typo needs the operator tahn, which is not registered");
 }
 
 TEST_F(PipelineTest, RefusesWhatItDoesNotKnow) {

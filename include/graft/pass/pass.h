@@ -25,6 +25,9 @@ namespace graft {
 struct Stage {
   // The dialect of the modules that the stage is for; empty for all.
   std::string dialect = {};
+  // If it names operators, a module with none of them skips the stage. That saves time where rules
+  // take any root, or the function does much.
+  std::vector<std::string> needs = {};
   std::vector<Rule> rules = {};
   Reuse reuse = Reuse::kOverlapping;
   Order order = Order::kProducersFirst;
