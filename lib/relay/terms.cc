@@ -146,7 +146,9 @@ std::string ParseString(Cursor& cursor) {
       ++at;
     } else if (text[at] == '\\' && text[at + 1] == 'x' &&
                std::ranges::all_of(hex, absl::ascii_isxdigit)) {
-      value += absl::HexStringToBytes(ToAbsl(hex));
+      unsigned char byte = 0;
+      std::from_chars(hex.data(), hex.data() + hex.size(), byte, 16);
+      value += static_cast<char>(byte);
       at += 3;
     } else {
       value += text[at];

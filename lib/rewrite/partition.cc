@@ -24,7 +24,7 @@ constexpr std::string_view kPartitionAttr = "PartitionedFromPattern";
 class Cut {
  public:
   Cut(const Match& match, bool embed_constants)
-      : storage_(match.root().graph().storage()), nodes_(match.covered()) {
+      : storage_(*internal::Search::BindingsOf(match).storage), nodes_(match.covered()) {
     for (const Node node : nodes_) inside_.insert(node.id());
     const internal::Bindings& bindings = internal::Search::BindingsOf(match);
     bindings.ForEach([&](internal::StepId step, Id value) {
