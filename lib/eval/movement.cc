@@ -158,6 +158,7 @@ absl::StatusOr<Tensor> Overwrite(const Tensor& x, const Tensor& patch,
   GRAFT_RETURN_IF_ERROR(CheckOnePerAxis(patch, start.size(), "positions"));
   if (!step.empty()) GRAFT_RETURN_IF_ERROR(CheckOnePerAxis(x, step.size(), "steps"));
   std::vector<Stride> strides;
+  strides.reserve(start.size());
   for (size_t axis = 0; axis < start.size(); ++axis) {
     strides.push_back({start[axis], patch.shape()[axis], step.empty() ? 1 : step[axis]});
   }

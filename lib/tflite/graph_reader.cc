@@ -88,7 +88,7 @@ class GraphReader {
   absl::StatusOr<Tensor> ReadData(int32_t index, const Tensor& bytes, const Type& type) {
     const int64_t size = BitWidth(type.dtype()) == 0 ? bytes.num_elements() : type.byte_size();
     if (size >= 0 && size <= bytes.num_elements()) {
-      const Tensor tensor = file_.View(Table(index).buffer(), size, type);
+      Tensor tensor = file_.View(Table(index).buffer(), size, type);
       if (type.dtype() == DType::kString)
         GRAFT_RETURN_IF_ERROR(file_.Spend(type.shape().num_elements()));
       if (tensor.is_well_formed()) return tensor;

@@ -58,7 +58,7 @@ absl::StatusOr<Shape> ParseShape(const std::string& text) {
           absl::StrCat("\"", text, "\" is not a shape of positive sizes, such as 1,224,224,3"));
     }
   }
-  const Shape shape(dims);
+  Shape shape(dims);
   if (shape.rank() > kMaxRank || shape.num_elements() == kDynamic ||
       shape.num_elements() > kMaxElements) {
     return absl::InvalidArgumentError(absl::StrCat("the shape ", text, " passes the limit of ",

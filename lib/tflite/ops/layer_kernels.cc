@@ -83,6 +83,7 @@ absl::StatusOr<Tensor> RunHybrid(const OpCall& call, const Layer& layer, Product
   std::vector<double> numbers = eval::Doubles(layer.input);
   const size_t part_size = numbers.size() / layer.parts;
   std::vector<float> steps;
+  steps.reserve(layer.parts);
   for (int64_t part = 0; part < layer.parts; ++part) {
     steps.push_back(QuantizeOnTheFly(std::span(numbers).subspan(part * part_size, part_size),
                                      layer.is_asymmetric));
