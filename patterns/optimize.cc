@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "graft/ir/status.h"
 #include "graft/patterns/passes.h"
 
@@ -41,11 +43,6 @@ std::vector<std::string> OptimizePasses() {
   };
 }
 
-PipelineOptions OptimizeOptions() {
-  return {
-      .skip_other_dialects = true, .repeat = Repeat::kUntilStable, .allow = Exactness::kRounding};
-}
-
 absl::StatusOr<PipelineReport> Optimize(Module& module, const PipelineOptions& options) {
   PassRegistry passes;
   GRAFT_RETURN_IF_ERROR(RegisterPasses(passes));
@@ -58,7 +55,11 @@ absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& regi
   if (!options.flags["shape-inference-input-shapes"].as_string().empty()) {
     passes.insert(passes.begin(), "ShapeInference");
   }
-  return RunPasses(module, registry, passes, options);
+  PipelineOptions bounded = options;
+  bounded.skip_other_dialects = true;
+  bounded.repeat = Repeat::kUntilStable;
+  bounded.allow = std::min(options.allow, Exactness::kRounding);
+  return RunPasses(module, registry, passes, bounded);
 }
 
 }  // namespace graft::patterns

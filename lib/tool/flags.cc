@@ -11,7 +11,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "graft/ir/status.h"
-#include "graft/patterns/passes.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
 #include "lib/tool/show.h"
@@ -227,7 +226,6 @@ absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags
     if (parser.Text("run")) return Invalid("give either --optimize or --run, not both");
     flags.optimize = true;
     flags.passes = setup.optimize;
-    pipeline = patterns::OptimizeOptions();
   } else if (parser.Text("run")) {
     flags.passes = parser.List("run");
   } else if (!flags.strip_comments) {

@@ -21,16 +21,15 @@ absl::Status RegisterPasses(PassRegistry& registry);
 
 // The passes of `--optimize`, for all dialects, in order.
 std::vector<std::string> OptimizePasses();
-// The options that it runs them with: until nothing changes, and without lossy rewrites.
-PipelineOptions OptimizeOptions();
 
-// What `--optimize` does. ShapeInference joins the passes if the options give it input shapes.
-absl::StatusOr<PipelineReport> Optimize(Module& module,
-                                        const PipelineOptions& options = OptimizeOptions());
+// What `--optimize` does. Whatever the options say, it repeats until nothing changes, leaves out
+// the passes of other dialects, and allows nothing less exact than `kRounding`. ShapeInference
+// joins the passes if the options give it input shapes.
+absl::StatusOr<PipelineReport> Optimize(Module& module, const PipelineOptions& options = {});
 // The same with other passes, from a registry that `RegisterPasses` has filled.
 absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& registry,
                                         std::vector<std::string> passes,
-                                        const PipelineOptions& options = OptimizeOptions());
+                                        const PipelineOptions& options = {});
 
 }  // namespace graft::patterns
 
