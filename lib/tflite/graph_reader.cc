@@ -123,7 +123,8 @@ class GraphReader {
     if (bytes) {
       GRAFT_ASSIGN_OR_RETURN(info, Info(index, /*is_constant=*/true));
       GRAFT_ASSIGN_OR_RETURN(const Tensor value, ReadData(index, *bytes, info.type));
-      info.annotations.Set(kDefaultValue, value);
+      // A file cannot tell an empty default from none.
+      if (value.num_elements() > 0) info.annotations.Set(kDefaultValue, value);
     }
     TakeNames(context_.input_names, index, info.annotations);
     Bind(index, graph_.AddInput(info.type), info.annotations);
