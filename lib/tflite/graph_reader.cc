@@ -6,6 +6,7 @@
 
 #include "graft/ir/status.h"
 #include "graft/tflite/tflite.h"
+#include "lib/ir/verify.h"
 #include "lib/support/strings.h"
 #include "lib/tflite/builtins.h"
 #include "lib/tflite/keys.h"
@@ -217,6 +218,8 @@ class GraphReader {
   // [name, type, key, value, key, value, ...], with the annotations last.
   absl::StatusOr<Attr> ReadIntermediate(int32_t index) {
     GRAFT_ASSIGN_OR_RETURN(const TensorInfo info, ReadResult(index));
+    // It becomes no value, so the verifier will not see it.
+    GRAFT_RETURN_IF_ERROR(internal::VerifyType(info.type));
     size_t size = Name(index).size() + Items(Table(index).variant_tensors()).size() * sizeof(Type);
     if (const schema::QuantizationParameters* table = Table(index).quantization()) {
       size +=

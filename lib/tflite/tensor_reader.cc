@@ -38,7 +38,10 @@ absl::StatusOr<Dims> ReadDims(const IntVector* shape) {
 absl::StatusOr<Shape> ReadShape(const schema::Tensor& tensor, bool is_constant,
                                 Attrs& annotations) {
   GRAFT_ASSIGN_OR_RETURN(const Dims stored, ReadDims(tensor.shape()));
-  if (is_constant) return Shape(stored);
+  if (is_constant) {
+    if (std::ranges::count(stored, kDynamic) == 0) return Shape(stored);
+    return Invalid("a constant cannot have the dynamic shape ", ToString(Shape(stored)));
+  }
   if (stored.empty()) return tensor.has_rank() ? Shape() : Shape::Unranked();
   // The runtime goes by `shape`, so a signature can only say which dimensions are free.
   const IntVector& signature = Items(tensor.shape_signature());
