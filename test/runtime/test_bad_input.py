@@ -58,7 +58,7 @@ def blocks(scales):
         ("op", "largeCustomOptionsOffset", 2**40, "beyond its end"),
         ("weights", "buffer", 2, 'tensor 1 "w": there is no buffer 2'),
         ("weights", "shape", [3], "the 8 bytes of its buffer do not hold a f32[3]"),
-        ("weights", "shape", [-1], "do not hold"),
+        ("weights", "shape", [-1], "a constant cannot have the dynamic shape [?]"),
         ("weights", "shape", [-2], "negative"),
         ("weights", "shape", [1] * 65, "rank 65 is beyond the limit of 64"),
         ("weights", "shape", [2**31 - 1] * 3, "more elements than the limit"),
