@@ -258,7 +258,10 @@ def test_an_unwritable_folder_is_an_error(work, model):
 
 
 def test_a_terminal_that_waits_sees_progress(work, model):
-    terminal, tool_side = pty.openpty()
+    try:
+        terminal, tool_side = pty.openpty()
+    except OSError:
+        pytest.skip("there are no pseudo-terminals, as in a chroot without /dev/pts")
     command = [BIN / "graft-opt", "--input", "-", "--output", work.path(".tflite"), "--optimize"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=tool_side) as process:
         os.close(tool_side)
