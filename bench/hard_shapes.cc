@@ -10,7 +10,8 @@
 namespace graft::bench {
 namespace {
 
-void TwoSizes(benchmark::internal::Benchmark* benchmark) { benchmark->Arg(10'000)->Arg(100'000); }
+// Generic, as the parameter's type is named differently from one Google Benchmark to the next.
+constexpr auto kTwoSizes = [](auto* benchmark) { benchmark->Arg(10'000)->Arg(100'000); };
 
 RewriteOptions Stable() { return {.repeat = Repeat::kUntilStable}; }
 
@@ -37,7 +38,7 @@ void ManyUsers(benchmark::State& state) {
                                  Collapse("Shared", relu(neg(x).shared()), "tanh", x)});
   BenchmarkRewrite(state, Fan(state.range()), rules, Stable());
 }
-BENCHMARK(ManyUsers)->Name("Hard/ManyUsers")->Apply(TwoSizes);
+BENCHMARK(ManyUsers)->Name("Hard/ManyUsers")->Apply(kTwoSizes);
 
 void ManyOperands(benchmark::State& state) {
   const auto x = wildcard();
@@ -47,7 +48,7 @@ void ManyOperands(benchmark::State& state) {
   });
   BenchmarkRewrite(state, Fan(state.range()), Compile({hoist}), Stable());
 }
-BENCHMARK(ManyOperands)->Name("Hard/ManyOperands")->Apply(TwoSizes);
+BENCHMARK(ManyOperands)->Name("Hard/ManyOperands")->Apply(kTwoSizes);
 
 // Each rewrite enables one upstream of it, against the direction of the sweep.
 void Cascade(benchmark::State& state) {
@@ -58,7 +59,7 @@ void Cascade(benchmark::State& state) {
   const RuleSet rules = Compile({Collapse("Absorb", is_op("tanh")(is_op("neg")(x)), "tanh", x)});
   BenchmarkRewrite(state, b.Finish({b.Op("tanh", {last})}), rules, Stable());
 }
-BENCHMARK(Cascade)->Name("Hard/Cascade")->Apply(TwoSizes);
+BENCHMARK(Cascade)->Name("Hard/Cascade")->Apply(kTwoSizes);
 
 // One region in which diamonds nest, and the number of routes doubles at each level.
 void NestedDiamonds(benchmark::State& state) {
@@ -75,7 +76,7 @@ void NestedDiamonds(benchmark::State& state) {
   BenchmarkRewrite(state, b.Finish({b.Op("tanh", {join})}),
                    Compile({Collapse("Region", region, "relu", x)}));
 }
-BENCHMARK(NestedDiamonds)->Name("Hard/NestedDiamonds")->Apply(TwoSizes);
+BENCHMARK(NestedDiamonds)->Name("Hard/NestedDiamonds")->Apply(kTwoSizes);
 
 // A pattern of 16 commutative nodes, on a graph in which every second one is swapped.
 void Commutative(benchmark::State& state) {
@@ -89,7 +90,7 @@ void Commutative(benchmark::State& state) {
   for (int i = 0; i < 16; ++i) pattern = is_op("add")(pattern, is_constant());
   BenchmarkRewrite(state, b.Finish({sum}), Compile({Collapse("Sum", pattern, "relu", x)}));
 }
-BENCHMARK(Commutative)->Name("Hard/Commutative")->Apply(TwoSizes);
+BENCHMARK(Commutative)->Name("Hard/Commutative")->Apply(kTwoSizes);
 
 void WildcardRoots(benchmark::State& state) {
   const auto is_relu = [](Node node) { return node.is("relu"); };
@@ -98,7 +99,7 @@ void WildcardRoots(benchmark::State& state) {
   });
   BenchmarkRewrite(state, Fan(state.range()), Compile({rule}), Stable());
 }
-BENCHMARK(WildcardRoots)->Name("Hard/WildcardRoots")->Apply(TwoSizes);
+BENCHMARK(WildcardRoots)->Name("Hard/WildcardRoots")->Apply(kTwoSizes);
 
 void ManyPartitions(benchmark::State& state) {
   Builder b;
@@ -112,7 +113,7 @@ void ManyPartitions(benchmark::State& state) {
   const Rule rule = PartitionRule(is_op("relu")(is_op("conv")), {"block", call});
   BenchmarkRewrite(state, b.Finish({x}), Compile({rule}), RewriteOptions::Relay());
 }
-BENCHMARK(ManyPartitions)->Name("Hard/ManyPartitions")->Apply(TwoSizes);
+BENCHMARK(ManyPartitions)->Name("Hard/ManyPartitions")->Apply(kTwoSizes);
 
 }  // namespace
 }  // namespace graft::bench

@@ -23,6 +23,13 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+// GCC cannot see that a reference from a temporary handle points into the graph, and would warn.
+#if __has_cpp_attribute(gnu::no_dangling)
+#define GRAFT_INTERNAL_HANDLE [[gnu::no_dangling]]
+#else
+#define GRAFT_INTERNAL_HANDLE
+#endif
+
 namespace graft {
 
 class Graph;
@@ -75,7 +82,7 @@ struct Span {
 };
 
 // A result of a node. Graph inputs and constants are nodes too.
-class Value : public internal::Handle {
+class GRAFT_INTERNAL_HANDLE Value : public internal::Handle {
  public:
   const Type& type() const;
   DType dtype() const { return type().dtype(); }
@@ -101,7 +108,7 @@ class Value : public internal::Handle {
   const Attrs& annotations() const;
 };
 
-class ConstantValue : public Value {
+class GRAFT_INTERNAL_HANDLE ConstantValue : public Value {
  public:
   // May be opaque.
   const Tensor& tensor() const;
@@ -119,7 +126,7 @@ class ValueSpan : public std::span<const Value> {
   ValueSpan(std::span<const Value> values) : span(values) {}
 };
 
-class Node : public internal::Handle {
+class GRAFT_INTERNAL_HANDLE Node : public internal::Handle {
  public:
   const OpDef& op() const;
   bool is(std::string_view op_name) const { return op().name == op_name; }
