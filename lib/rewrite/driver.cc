@@ -70,6 +70,7 @@ class Driver {
   }
 
   absl::Status Run() {
+    for (Observer* observer : options_.observers) observer->BeforeRun(*storage_.graph);
     const bool with_leaves = set_.tree.HasRoot(kInputOp) || set_.tree.HasRoot(kConstantOp);
     // Most rule sets are done after one sweep and a second that confirms it. Only when that second
     // one finds work does the worklist start, so that a long cascade needs no sweep for each step.

@@ -55,10 +55,12 @@ RewriteChecker::RewriteChecker(uint64_t seed)
 
 RewriteChecker::~RewriteChecker() = default;
 
+void RewriteChecker::BeforeRun(const Graph& /*graph*/) { state_->samples.Clear(); }
+
 Outcome RewriteChecker::BeforeCommit(const Commit& commit) {
   state_->before.clear();
   if (commit.exactness > Exactness::kRounding) return Accept();
-  state_->samples.Focus(commit.graph);
+  state_->samples.FollowInputs(commit.graph);
   for (const Commit::Change& change : commit.changes) {
     state_->before.push_back({Label(change.before), state_->samples.Get(change.before)});
   }

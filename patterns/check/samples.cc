@@ -42,16 +42,13 @@ absl::Status Run(Node node, const std::vector<const Sample*>& operands,
 
 }  // namespace
 
-void Samples::Focus(const Graph& graph) {
-  if (graph_ == &graph && std::ranges::equal(input_types_, graph.inputs(), {}, {}, &Value::type))
-    return;
+void Samples::FollowInputs(const Graph& graph) {
+  if (std::ranges::equal(input_types_, graph.inputs(), {}, {}, &Value::type)) return;
   Clear();
-  graph_ = &graph;
   for (const Value input : graph.inputs()) input_types_.push_back(input.type());
 }
 
 void Samples::Clear() {
-  graph_ = nullptr;
   input_types_.clear();
   entries_.clear();
   bytes_ = 0;

@@ -30,8 +30,8 @@ class Samples {
  public:
   explicit Samples(uint64_t seed) : next_seed_(seed) {}
 
-  // Starts afresh unless the samples are of this graph, with its inputs as they are now.
-  void Focus(const Graph& graph);
+  // Starts afresh if the types of the graph's inputs have changed.
+  void FollowInputs(const Graph& graph);
   Sample Get(Value value);
   // Drops the sample of `value` alone, or of all that is computed from it.
   void Forget(Value value);
@@ -49,7 +49,6 @@ class Samples {
   void Compute(Node node);
   Sample Seeded(Value value);
 
-  const Graph* graph_ = nullptr;
   std::vector<Type> input_types_;
   std::vector<Entry> entries_;  // By the value's id.
   int64_t bytes_ = 0;

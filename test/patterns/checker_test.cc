@@ -111,6 +111,24 @@ TEST_F(Checking, ChecksBehindAnOperatorThatItCannotRun) {
   EXPECT_TRUE(FailsWith(Check({FuseRelu6("RELU")}, text), "FuseRelu6"));
 }
 
+TEST_F(Checking, RemembersNothingFromAnEarlierRun) {
+  Module module = Parse(kModel);
+  const auto run = [&](const Rule& rule, const RewriteOptions& options) {
+    return Rewrite(module, Must(RuleSet::Compile(registry_, {rule})), options);
+  };
+  const auto clip_as = [](const char* activation) {
+    return Rule("Clip", is_op("tfl.add"), [=](const Match& match, Edit& edit) {
+      edit.SetAttr(match.root(), "fused_activation_function", activation);
+      return Accept();
+    });
+  };
+  const RewriteOptions checked = {.repeat = Repeat::kOnce, .observers = {&checker_}};
+  EXPECT_TRUE(IsOk(run(FuseRelu6("RELU6"), checked)));
+  EXPECT_TRUE(IsOk(run(clip_as("RELU"), {.repeat = Repeat::kOnce})));
+  // This is what the checker saw last, but not what the graph has held since.
+  EXPECT_TRUE(FailsWith(run(clip_as("RELU6"), checked), "the rule Clip is wrong"));
+}
+
 TEST_F(Checking, CountsWhatItCannotEvaluate) {
   const Rule lower("Lower", is_op("tfl.tanh"), [](const Match& match, Edit& edit) {
     const Node root = match.root();

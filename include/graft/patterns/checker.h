@@ -35,6 +35,7 @@ class RewriteChecker : public Observer {
   explicit RewriteChecker(uint64_t seed = 0);
   ~RewriteChecker() override;
 
+  void BeforeRun(const Graph& graph) override;
   Outcome BeforeCommit(const Commit& commit) override;
   absl::Status AfterCommit(const Commit& commit) override;
 

@@ -39,6 +39,9 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
+  // A run over the graph starts. What was learnt in earlier runs may no longer hold: the graph may
+  // have changed since, or be another one at the same address.
+  virtual void BeforeRun(const Graph& /*graph*/) {}
   // The graph is still unchanged, and the edit not yet checked. Declining drops the edit as if the
   // callback had declined.
   virtual Outcome BeforeCommit(const Commit& /*commit*/) { return Accept(); }
