@@ -34,6 +34,8 @@ if(GRAFT_INSTALL)
   include(cmake/Install.cmake)
 endif()
 
+include(cmake/UnityBuild.cmake)
+
 if(GRAFT_DEVELOPER_BUILD)
   include(cmake/DeveloperBuild.cmake)
 endif()

@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -65,14 +66,21 @@ def with_headers(source: Path, flags: tuple[str, ...]) -> list[Path]:
     return files
 
 
+def compiled_files(build: Path) -> Iterator[tuple[Path, str]]:
+    """Each source with its command. A unity file stands for the sources that it includes."""
+    for entry in json.loads(read(build / "compile_commands.json")):
+        path = Path(entry["file"]).resolve()
+        names = INCLUDE.findall(read(path)) if path.parent.name == "Unity" else [path]
+        yield from ((Path(name).resolve(), entry["command"]) for name in names)
+
+
 def find_sources(build: Path, wanted: list[Path]) -> list[Source]:
     version = subprocess.check_output([TIDY, "--version"], text=True).splitlines()[0]
     sources = {}
-    for entry in json.loads(read(build / "compile_commands.json")):
-        path = Path(entry["file"]).resolve()
+    for path, command in compiled_files(build):
         if path.is_relative_to(build) or (wanted and not any(map(path.is_relative_to, wanted))):
             continue
-        flags = parsing_flags(entry["command"])
+        flags = parsing_flags(command)
         macros = [flag for flag in flags if flag.startswith(("-D", "-std="))]
         contents = map(read, [CONFIG, *with_headers(path, flags)])
         key = hashlib.sha256(json.dumps([version, macros, *contents]).encode()).hexdigest()

@@ -11,12 +11,11 @@
 #include "absl/strings/str_format.h"
 #include "graft/eval/tensors.h"
 #include "graft/ir/status.h"
+#include "lib/eval/numbers.h"
 #include "lib/support/strings.h"
 
 namespace graft::eval {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 double RoundingBound(DType dtype) { return BitWidth(dtype) <= 16 ? 2e-2 : 1e-4; }
 
@@ -86,9 +85,9 @@ absl::Status OriginalDoesNotRun(const absl::Status& why) {
 }
 
 // Runs two modules side by side.
-class Comparison {
+class Comparer {
  public:
-  explicit Comparison(const CompareOptions& options)
+  explicit Comparer(const CompareOptions& options)
       : old_(options.limits), new_(options.limits), seeds_(options.seed) {}
 
   // `worst` has an entry per output of `before`.
@@ -198,7 +197,7 @@ absl::StatusOr<std::vector<OutputDifference>> Compare(const Module& before, cons
   if (old_graphs.size() != new_graphs.size()) {
     return Invalid(old_graphs.size(), " exported graphs became ", new_graphs.size());
   }
-  Comparison comparison(options);
+  Comparer comparer(options);
   std::vector<OutputDifference> differences;
   for (size_t i = 0; i < old_graphs.size(); ++i) {
     const Graph& graph = *old_graphs[i];
@@ -210,8 +209,8 @@ absl::StatusOr<std::vector<OutputDifference>> Compare(const Module& before, cons
           {graph.name(), output.name.empty() ? Label(output.value) : output.name});
     }
     for (int run = 0; run < options.runs; ++run) {
-      GRAFT_RETURN_IF_ERROR(comparison.RunOnce(graph, *new_graphs[i],
-                                               std::span(differences).last(graph.num_outputs())));
+      GRAFT_RETURN_IF_ERROR(comparer.RunOnce(graph, *new_graphs[i],
+                                             std::span(differences).last(graph.num_outputs())));
     }
   }
   return differences;

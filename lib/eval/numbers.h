@@ -7,6 +7,7 @@
 #define GRAFT_LIB_EVAL_NUMBERS_H_
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -17,6 +18,8 @@
 #include "lib/ir/elements.h"
 
 namespace graft::eval {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 using internal::HoldsInts;
 using internal::HoldsNumbers;

@@ -14,8 +14,6 @@
 namespace graft::eval {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 absl::StatusOr<std::vector<bool>> MarkAxes(int rank, std::span<const int64_t> axes) {
   std::vector<bool> marked(rank);
   for (const int64_t entry : axes) {

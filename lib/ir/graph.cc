@@ -36,7 +36,7 @@ Id Prepare(Storage& storage, internal::OpId op, ValueSpan operands, const Attrs&
   return node;
 }
 
-Node Append(Storage& storage, Id node, std::span<const Type> results) {
+Node AppendNode(Storage& storage, Id node, std::span<const Type> results) {
   SetResults(storage, node, results);
   for (uint32_t i = 0; i < storage[node].num_operands; ++i) {
     storage.LinkUse(storage[node].operands + i);
@@ -126,7 +126,7 @@ absl::StatusOr<Node> Graph::AddNode(std::string_view op, ValueSpan operands, con
   if (status.ok()) {
     internal::Inference inference;
     status = inference.Run(*storage_, node, {});
-    if (status.ok()) return Append(*storage_, node, inference.results());
+    if (status.ok()) return AppendNode(*storage_, node, inference.results());
     status = Within(status, op);
   }
   storage_->Free(node);
@@ -142,7 +142,7 @@ Node Graph::AddNode(std::string_view op, ValueSpan operands, const Attrs& attrs,
                                 : Invalid("an operator cannot be named \"", op, "\""));
     return {};
   }
-  return Append(*storage_, Prepare(*storage_, id, operands, attrs, storage_->misuse), results);
+  return AppendNode(*storage_, Prepare(*storage_, id, operands, attrs, storage_->misuse), results);
 }
 
 void Graph::AddOutput(const Output& output) {

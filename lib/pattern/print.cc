@@ -15,8 +15,6 @@ namespace graft {
 namespace internal {
 namespace {
 
-using Kind = Term::Kind;
-
 constexpr auto kTraitNames = std::to_array<std::pair<Trait, const char*>>({
     {Trait::kPure, "pure"},
     {Trait::kCommutative, "commutative"},
@@ -42,7 +40,7 @@ class Printer {
     const auto [at, is_new] = numbers_.emplace(&term, numbers_.size() + 1);
     std::string name = Cat("$", at->second);
     if (!is_new) return name;
-    return term.kind == Kind::kWildcard ? name : Cat(name, "=", Spell(term));
+    return term.kind == Term::Kind::kWildcard ? name : Cat(name, "=", Spell(term));
   }
 
  private:
@@ -50,7 +48,7 @@ class Printer {
     if (++uses_[&term] > 1) return;
     for (const TermPtr& child : term.children) {
       CountUses(*child);
-      if (term.kind == Kind::kChain) break;
+      if (term.kind == Term::Kind::kChain) break;
     }
   }
 
@@ -64,45 +62,45 @@ class Printer {
   std::string Spell(const Term& term) {
     const std::vector<TermPtr>& children = term.children;
     switch (term.kind) {
-      case Kind::kWildcard:
+      case Term::Kind::kWildcard:
         return "_";
-      case Kind::kInput:
+      case Term::Kind::kInput:
         return "input";
-      case Kind::kConstant:
+      case Term::Kind::kConstant:
         return "const";
-      case Kind::kAbsent:
+      case Term::Kind::kAbsent:
         return "absent";
-      case Kind::kOp:
+      case Term::Kind::kOp:
         if (term.ops.symbol != 0) {
           return Cat("(", Join(children, Cat(" ", HeadToString(term), " ").c_str()), ")");
         }
         return Cat(HeadToString(term), "(", term.any_operands ? "..." : Join(children, ", "), ")");
-      case Kind::kTest:
+      case Term::Kind::kTest:
         return Cat(Print(*children[0]), ".", term.text);
-      case Kind::kShared:
+      case Term::Kind::kShared:
         return Print(*children[0]) + ".shared()";
-      case Kind::kEither:
+      case Term::Kind::kEither:
         return Cat("(", Join(children, " | "), ")");
-      case Kind::kChain:
+      case Term::Kind::kChain:
         return Cat("repeated<", children.size() - term.index, "..", children.size() - 1, ">(",
                    Print(*children[0]), ")");
-      case Kind::kResult:
+      case Term::Kind::kResult:
         return Cat(Print(*children[0]), ".result(", term.index < 0 ? "any" : Cat(term.index), ")");
-      case Kind::kMaybe:
+      case Term::Kind::kMaybe:
         return Cat("maybe(", Join(children, ""), ")");
-      case Kind::kVariadic:
+      case Term::Kind::kVariadic:
         return Join(children, "") + "...";
-      case Kind::kTuple:
+      case Term::Kind::kTuple:
         return Cat("[", Join(children, ", "), "]");
-      case Kind::kBody:
+      case Term::Kind::kBody:
         return Join(children, ".with_body(") + ")";
-      case Kind::kDominates: {
+      case Term::Kind::kDominates: {
         std::string text = Print(*children[0]);
         return Cat(text, ".dominates(", Join({children[1], children[2]}, ", "), ")");
       }
-      case Kind::kTogether:
+      case Term::Kind::kTogether:
         return Cat("together(", Join(children, ", "), ")");
-      case Kind::kInvalid:
+      case Term::Kind::kInvalid:
         return "invalid";
     }
     return {};

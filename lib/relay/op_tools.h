@@ -51,6 +51,8 @@ struct SimpleOp {
 };
 OpDef& Add(Ops& ops, SimpleOp op);
 
+inline int64_t Axis(const OpCall& call) { return call.attr("axis").as_int(); }
+
 TypeOr SameType(const OpCall& call);
 // The kernel of an operator whose result is its first operand under another shape.
 TensorOr Reshaped(const OpCall& call);

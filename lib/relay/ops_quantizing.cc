@@ -53,8 +53,6 @@ TensorOr LessZero(const Tensor& x, const Tensor& zero, int64_t axis) {
   return Apply(BinaryOp::kSubtract, wide, zero, axis);
 }
 
-int64_t Axis(const OpCall& call) { return call.attr("axis").as_int(); }
-
 TensorOr Quantize(const OpCall& call) {
   GRAFT_ASSIGN_OR_RETURN(Tensor x,
                          Apply(BinaryOp::kDivide, Operand(call, 0), Operand(call, 1), Axis(call)));
@@ -175,17 +173,17 @@ TensorOr Multiply(const OpCall& call) {
                                             call.results[0].dtype());
 }
 
-TypeOr BinaryType(const OpCall& call) {
+TypeOr QuantizedBinaryType(const OpCall& call) {
   GRAFT_ASSIGN_OR_RETURN(Shape shape, BroadcastShape(call, 2));
   return call.type(0).WithShape(std::move(shape));
 }
 
-TypeOr ConcatenateType(const OpCall& call) {
+TypeOr QuantizedConcatenateType(const OpCall& call) {
   if (call.num_operands() % 3 != 2) return Invalid("each part needs a scale and a zero point");
   return JoinedType(call, call.num_operands() / 3);
 }
 
-TensorOr Concatenate(const OpCall& call) {
+TensorOr QuantizedConcatenate(const OpCall& call) {
   const int count = call.num_operands() / 3;
   std::vector<Tensor> parts = Operands(call, 0, count);
   for (int i = 0; i < count; ++i) {
@@ -215,10 +213,15 @@ void AddQuantizingOps(Ops& ops) {
   Add(ops, {"qnn.requantize", 5, QuantizedType, Requantize,
             last_axis.With({{"rounding", "None"}, {"compute_dtype", "None"}, {"out_dtype", ""}})});
   const Attrs sides = {{"lhs_axis", -1}, {"rhs_axis", -1}};
-  Add(ops, {"qnn.add", 8, BinaryType, Sum<BinaryOp::kAdd, BinaryOp::kSubtract>, sides});
-  Add(ops, {"qnn.subtract", 8, BinaryType, Sum<BinaryOp::kSubtract, BinaryOp::kAdd>, sides});
-  Add(ops, {"qnn.mul", 8, BinaryType, Multiply, sides});
-  Add(ops, {"qnn.concatenate", OpDef::kAnyNumber, ConcatenateType, Concatenate, {{"axis", 0}}})
+  Add(ops, {"qnn.add", 8, QuantizedBinaryType, Sum<BinaryOp::kAdd, BinaryOp::kSubtract>, sides});
+  Add(ops,
+      {"qnn.subtract", 8, QuantizedBinaryType, Sum<BinaryOp::kSubtract, BinaryOp::kAdd>, sides});
+  Add(ops, {"qnn.mul", 8, QuantizedBinaryType, Multiply, sides});
+  Add(ops, {"qnn.concatenate",
+            OpDef::kAnyNumber,
+            QuantizedConcatenateType,
+            QuantizedConcatenate,
+            {{"axis", 0}}})
       .min_operands = 5;
 }
 

@@ -76,8 +76,6 @@ TensorOr Variance(const OpCall& call) {
   return eval::MapFloats(variance, [&](double biased) { return biased * count / (count - 1); });
 }
 
-int64_t Axis(const OpCall& call) { return call.attr("axis").as_int(); }
-
 TypeOr TypeAlongAxis(const OpCall& call) {
   const Type& type = call.type(0);
   if (type.shape().has_rank())

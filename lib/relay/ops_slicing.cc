@@ -182,7 +182,7 @@ TypeOr TakeType(const OpCall& call) {
   return call.type(0).WithShape(dims);
 }
 
-TensorOr Take(const OpCall& call) {
+TensorOr TakeKernel(const OpCall& call) {
   GRAFT_ASSIGN_OR_RETURN(const Tensor data, eval::Reshape(Operand(call, 0), FlatUnlessAxis(call)));
   const int64_t axis = call.attr("axis").as_int();
   const int64_t size = data.shape()[axis];
@@ -283,7 +283,7 @@ void AddSlicingOps(Ops& ops) {
   AddSlice(ops, "slice_like", 2, StridesLike, {});
   ops.push_back({"split", 1, 1, Trait::kPure | kMoves, {{"axis", 0}}, SplitTypes, Split});
   const Attrs take_defaults = {{"batch_dims", 0}, {"axis", Attr()}, {"mode", "clip"}};
-  MovesShapes(Add(ops, {"take", 2, TakeType, Take, take_defaults, kMoves}));
+  MovesShapes(Add(ops, {"take", 2, TakeType, TakeKernel, take_defaults, kMoves}));
   Add(ops, {"repeat", 1, RepeatType, Repeat, {{"axis", Attr()}}, kMoves});
   Add(ops, {"tile", 1, TileType, Tile, {}, kMoves});
   Add(ops,

@@ -15,7 +15,7 @@ namespace {
 
 // Sets of element types.
 constexpr uint32_t Set(DType dtype) { return 1U << static_cast<uint32_t>(dtype); }
-constexpr uint32_t kAny = ~0U;
+constexpr uint32_t kAll = ~0U;
 constexpr uint32_t kBool = Set(DType::kBool);
 constexpr uint32_t kI2 = Set(DType::kInt2);
 constexpr uint32_t kI4 = Set(DType::kInt4);
@@ -102,7 +102,7 @@ bool ScalesUp(Node node) {
 struct Case {
   int version;
   uint32_t first;
-  uint32_t second = kAny;
+  uint32_t second = kAll;
   bool (*when)(Node) = nullptr;
 };
 
@@ -116,27 +116,27 @@ struct Row {
 // clang-format off
 std::vector<Row> ArithmeticRows() {
   return {
-    {"conv_2d", {{8, kI16, kI8, HasBiasType}, {6, kAny, kAny, Grouped}, {4, kI16, kI16},
+    {"conv_2d", {{8, kI16, kI8, HasBiasType}, {6, kAll, kAll, Grouped}, {4, kI16, kI16},
                  {3, kI8, kI8}, {7, kI8, kI4}, {5, kF32, kI8, PerChannelWeights}, {2, kF32, kI8}}},
     {"depthwise_conv_2d", {{5, kI16, kI16}, {6, kF32, kI8, PerChannelWeights}, {4, kF32, kI8},
-                           {3, kI8, kI8}, {7, kI8, kI4}, {2, kAny, kAny, Dilated}}},
-    {"fully_connected", {{14, kAny, kI2}, {13, kI16, kI4}, {12, kF32, kI8, PerChannelWeights},
-                         {11, kI16, kI8, HasBiasType}, {8, kAny, kAny, SparseWeights},
-                         {7, kI16, kI16}, {6, kAny, kAny, HasTwoOperands},
-                         {5, kAny, kAny, KeepsDims}, {4, kI8, kI8}, {10, kI8, kI4},
-                         {9, kF32, kI8, Asymmetric}, {3, kF32, kI8}, {2, kAny, kAny, Shuffled}}},
-    {"transpose_conv", {{5, kAny, kI8, [](Node n) { return GivesInt16(n) && HasBiasType(n); }},
-                        {4, kAny, kAny, Fused}, {3, kAny, kAny, HasFourthOperand}, {2, kAny, kI8}}},
+                           {3, kI8, kI8}, {7, kI8, kI4}, {2, kAll, kAll, Dilated}}},
+    {"fully_connected", {{14, kAll, kI2}, {13, kI16, kI4}, {12, kF32, kI8, PerChannelWeights},
+                         {11, kI16, kI8, HasBiasType}, {8, kAll, kAll, SparseWeights},
+                         {7, kI16, kI16}, {6, kAll, kAll, HasTwoOperands},
+                         {5, kAll, kAll, KeepsDims}, {4, kI8, kI8}, {10, kI8, kI4},
+                         {9, kF32, kI8, Asymmetric}, {3, kF32, kI8}, {2, kAll, kAll, Shuffled}}},
+    {"transpose_conv", {{5, kAll, kI8, [](Node n) { return GivesInt16(n) && HasBiasType(n); }},
+                        {4, kAll, kAll, Fused}, {3, kAll, kAll, HasFourthOperand}, {2, kAll, kI8}}},
     {"batch_matmul", {{3, kI16}, {2, kI8}, {4, kF32, kI8, Asymmetric}}},
-    {"add", {{6, kF16}, {5, kI16, kAny, Unquantized}, {4, kI64}, {3, kI16, kAny, GeneralScale},
+    {"add", {{6, kF16}, {5, kI16, kAll, Unquantized}, {4, kI64}, {3, kI16, kAll, GeneralScale},
              {2, kI8}}},
-    {"sub", {{5, kI16, kAny, GeneralScale}, {4, kI64}, {3, kAny, kAny, BroadcastsAboveRank4},
+    {"sub", {{5, kI16, kAll, GeneralScale}, {4, kI64}, {3, kAll, kAll, BroadcastsAboveRank4},
              {2, kI8}}},
-    {"mul", {{8, kF16}, {7, kI16, kAny, Unquantized}, {7, kU32}, {6, kC64}, {5, kI64}, {4, kI16},
-             {3, kAny, kAny, ScalesUp}, {2, kI8}}},
-    {"div", {{2, kAny, kAny, BroadcastsAboveRank4}}},
+    {"mul", {{8, kF16}, {7, kI16, kAll, Unquantized}, {7, kU32}, {6, kC64}, {5, kI64}, {4, kI16},
+             {3, kAll, kAll, ScalesUp}, {2, kI8}}},
+    {"div", {{2, kAll, kAll, BroadcastsAboveRank4}}},
     {"floor_div", {{3, kI8 | kI16}, {2, kF32}}},
-    {"maximum minimum", {{4, kI16}, {3, kAny, kAny, BroadcastsAboveRank4}, {2, kI8}}},
+    {"maximum minimum", {{4, kI16}, {3, kAll, kAll, BroadcastsAboveRank4}, {2, kI8}}},
     {"average_pool_2d max_pool_2d logistic tanh relu6 mean reduce_max reduce_min mirror_pad rsqrt "
      "less greater_equal topk_v2", {{3, kI16}, {2, kI8}}},
     {"sum squared_difference space_to_depth depth_to_space log_softmax l2_normalization greater "
@@ -146,53 +146,53 @@ std::vector<Row> ArithmeticRows() {
     {"relu", {{3, kI16}, {2, kI8 | kU8}}},
     {"leaky_relu", {{2, kI16}}},
     {"gelu", {{3, kF16}, {2, kI8 | kU8}}},
-    {"abs", {{5, kI32}, {4, kI16, kAny, Unquantized}, {3, kI16}, {2, kI8 | kU8}}},
+    {"abs", {{5, kI32}, {4, kI16, kAll, Unquantized}, {3, kI16}, {2, kI8 | kU8}}},
     {"equal", {{5, kI16}, {3, kString}, {2, kI8}}},
     {"not_equal", {{3, kString}, {2, kI8}}},
     {"arg_max arg_min", {{3, kBool}, {2, kI8}}},
     {"range", {{2, kI64}}},
     {"where", {{2, ~kBool}}},
-    {"quantize", {{5, kAny, kAny, EitherSideIs<kU4>}, {4, kAny, kAny, EitherSideIs<kI4>},
-                  {3, kAny, kAny, PerChannelResult}, {2, kAny, kAny, GivesInt16}}},
+    {"quantize", {{5, kAll, kAll, EitherSideIs<kU4>}, {4, kAll, kAll, EitherSideIs<kI4>},
+                  {3, kAll, kAll, PerChannelResult}, {2, kAll, kAll, GivesInt16}}},
     {"dequantize", {{9, kF8}, {8, kU4}, {7, kI2}, {6, kI4}, {3, kI16 | kF16},
-                    {5, kI8, kAny, PerChannelInput}, {2, kI8}}},
-    {"cast", {{9, kAny, kAny, EitherSideIs<kF8>}, {8, kAny, kAny, EitherSideIs<kI2 | kU4>},
-              {7, kAny, kAny, EitherSideIs<kBF16>}, {6, kI4},
-              {5, kAny, kAny, EitherSideIs<kF16 | kF64>}, {4, kAny, kAny, EitherSideIs<kU16>},
-              {3, kAny, kAny, EitherSideIs<kI8>}, {2, kAny, kAny, EitherSideIs<kU32>}}},
+                    {5, kI8, kAll, PerChannelInput}, {2, kI8}}},
+    {"cast", {{9, kAll, kAll, EitherSideIs<kF8>}, {8, kAll, kAll, EitherSideIs<kI2 | kU4>},
+              {7, kAll, kAll, EitherSideIs<kBF16>}, {6, kI4},
+              {5, kAll, kAll, EitherSideIs<kF16 | kF64>}, {4, kAll, kAll, EitherSideIs<kU16>},
+              {3, kAll, kAll, EitherSideIs<kI8>}, {2, kAll, kAll, EitherSideIs<kU32>}}},
   };
 }
 
 std::vector<Row> MovementRows() {
   return {
     {"concatenation", {{7, kF8}, {6, kF16}, {5, kI4}, {4, kU32}, {3, kI16}, {2, kI8}}},
-    {"pad padv2", {{6, kF8}, {5, kBool}, {4, kAny, kAny, RankAbove<4>}, {3, kI16}, {2, kI8}}},
-    {"transpose", {{9, kF16}, {8, kAny, kAny, RankAbove<6>}, {8, kBF16}, {7, kI4},
-                   {6, kAny, kAny, RankAbove<5>}, {5, kI16}, {4, kAny, kAny, RankAbove<4>},
+    {"pad padv2", {{6, kF8}, {5, kBool}, {4, kAll, kAll, RankAbove<4>}, {3, kI16}, {2, kI8}}},
+    {"transpose", {{9, kF16}, {8, kAll, kAll, RankAbove<6>}, {8, kBF16}, {7, kI4},
+                   {6, kAll, kAll, RankAbove<5>}, {5, kI16}, {4, kAll, kAll, RankAbove<4>},
                    {3, kBool}, {2, kI8}}},
-    {"slice", {{8, kF16}, {7, kI4}, {6, kU32}, {5, kAny, kAny, RankAbove<4>}, {4, kI16},
+    {"slice", {{8, kF16}, {7, kI4}, {6, kU32}, {5, kAll, kAll, RankAbove<4>}, {4, kI16},
                {3, kString}, {2, kI8}}},
-    {"strided_slice", {{8, kAny, kAny, HasOffset}, {7, kU32}, {6, kAny, kAny, AddsAxes},
-                       {5, kString}, {4, kAny, kAny, RankAbove<4>}, {3, kBool}, {2, kI8}}},
-    {"gather", {{8, kF8}, {7, kI4}, {6, kAny, kI16}, {5, kAny, kAny, HasBatchDims}, {4, kI16},
+    {"strided_slice", {{8, kAll, kAll, HasOffset}, {7, kU32}, {6, kAll, kAll, AddsAxes},
+                       {5, kString}, {4, kAll, kAll, RankAbove<4>}, {3, kBool}, {2, kI8}}},
+    {"gather", {{8, kF8}, {7, kI4}, {6, kAll, kI16}, {5, kAll, kAll, HasBatchDims}, {4, kI16},
                 {3, kBool}, {2, kI8}}},
-    {"gather_nd", {{6, kF8}, {5, kBool}, {4, kAny, kI16}, {3, kI16}, {2, kString}}},
-    {"split", {{5, kAny, kF8}, {4, kAny, kI16}, {3, kAny, kI32}, {2, kAny, kI8}}},
+    {"gather_nd", {{6, kF8}, {5, kBool}, {4, kAll, kI16}, {3, kI16}, {2, kString}}},
+    {"split", {{5, kAll, kF8}, {4, kAll, kI16}, {3, kAll, kI32}, {2, kAll, kI8}}},
     {"split_v", {{3, kF8}, {2, kI8}}},
     {"pack", {{5, kF8}, {4, kU32}, {3, kI16}, {2, kI8}}},
     {"unpack", {{6, kF8}, {5, kF16 | kBF16}, {4, kI16}, {3, kBool}, {2, kI8 | kU8}}},
-    {"resize_bilinear", {{4, kI16}, {3, kAny, kAny, HalfPixel}, {2, kI8}}},
-    {"resize_nearest_neighbor", {{4, kI16}, {3, kAny, kAny, HalfPixel},
-                                 {3, kAny, kAny, AlignsCorners}, {2, kI8}}},
-    {"space_to_batch_nd batch_to_space_nd", {{4, kI16}, {3, kAny, kAny, NotRank4}, {2, kI8}}},
-    {"broadcast_to", {{4, kF8}, {3, kI8 | kI16}, {2, kAny}}},
-    {"fill", {{5, kAny, kF8}, {4, kAny, kF16}, {3, kAny, kI8 | kI16}, {2, kAny, kBool | kString}}},
+    {"resize_bilinear", {{4, kI16}, {3, kAll, kAll, HalfPixel}, {2, kI8}}},
+    {"resize_nearest_neighbor", {{4, kI16}, {3, kAll, kAll, HalfPixel},
+                                 {3, kAll, kAll, AlignsCorners}, {2, kI8}}},
+    {"space_to_batch_nd batch_to_space_nd", {{4, kI16}, {3, kAll, kAll, NotRank4}, {2, kI8}}},
+    {"broadcast_to", {{4, kF8}, {3, kI8 | kI16}, {2, kAll}}},
+    {"fill", {{5, kAll, kF8}, {4, kAll, kF16}, {3, kAll, kI8 | kI16}, {2, kAll, kBool | kString}}},
     {"tile", {{3, kI8}, {2, kString}}},
     {"reverse_v2", {{4, kF8}, {3, kI8}, {2, kBool}}},
     {"squeeze", {{2, kString}}},
-    {"sparse_to_dense", {{3, kAny, kAny, OperandIs<2, kI8 | kU8>},
-                         {2, kAny, kAny, OperandIs<2, kI64>}}},
-    {"dynamic_update_slice", {{4, kI16}, {3, kF16}, {2, kAny, kAny, OperandIs<2, kI64>}}},
+    {"sparse_to_dense", {{3, kAll, kAll, OperandIs<2, kI8 | kU8>},
+                         {2, kAll, kAll, OperandIs<2, kI64>}}},
+    {"dynamic_update_slice", {{4, kI16}, {3, kF16}, {2, kAll, kAll, OperandIs<2, kI64>}}},
   };
 }
 // clang-format on

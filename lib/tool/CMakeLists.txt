@@ -27,7 +27,7 @@ graft_library(tool
 target_include_directories(graft_tool SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 # Optimizing these two takes long and gains nothing.
 set_source_files_properties(flags.cc report.cc PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(flags.cc PROPERTIES
   COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")
 

@@ -13,7 +13,7 @@
 namespace graft::patterns::tfl {
 namespace {
 
-constexpr int kMaxMovesBetween = 8;
+constexpr int kMostMovesBetweenCasts = 8;
 
 // The types between any two of which every runtime can cast.
 bool IsCommon(DType dtype) {
@@ -96,7 +96,7 @@ Rule RemoveFloatRoundTrip() {
       {"tfl.reshape", "tfl.transpose", "tfl.slice", "tfl.strided_slice", "tfl.pad", "tfl.gather"});
   auto chain = repeated(
       floats, [=](const ValuePattern& operand) -> Pattern { return moves(movers, operand); }, 0,
-      kMaxMovesBetween);
+      kMostMovesBetweenCasts);
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     const Node root = match.root();
     if (!SameElements(match[x].type(), root.type())) return Decline("the quantization differs");

@@ -19,7 +19,7 @@ using test::FailsWith;
 using test::IsOk;
 using test::Must;
 
-constexpr const char* kModel = R"(graft 1 tflite
+constexpr const char* kCheckedModel = R"(graft 1 tflite
 graph @main(%x: f32[?,64]) {
   %three = constant f32[] [3]
   %a = tfl.neg(%x)
@@ -37,10 +37,11 @@ class Checking : public testing::Test {
 
   Module Parse(const std::string& text) { return Must(ParseText(registry_, text)); }
   static std::string With(const char* from, const char* to) {
-    return absl::StrReplaceAll(kModel, {{from, to}});
+    return absl::StrReplaceAll(kCheckedModel, {{from, to}});
   }
 
-  absl::StatusOr<Report> Check(const std::vector<Rule>& rules, const std::string& text = kModel) {
+  absl::StatusOr<Report> Check(const std::vector<Rule>& rules,
+                               const std::string& text = kCheckedModel) {
     Module module = Parse(text);
     return Rewrite(module, Must(RuleSet::Compile(registry_, rules)), {.observers = {&checker_}});
   }
@@ -112,7 +113,7 @@ TEST_F(Checking, ChecksBehindAnOperatorThatItCannotRun) {
 }
 
 TEST_F(Checking, RemembersNothingFromAnEarlierRun) {
-  Module module = Parse(kModel);
+  Module module = Parse(kCheckedModel);
   const auto run = [&](const Rule& rule, const RewriteOptions& options) {
     return Rewrite(module, Must(RuleSet::Compile(registry_, {rule})), options);
   };
@@ -141,15 +142,15 @@ TEST_F(Checking, CountsWhatItCannotEvaluate) {
 
 TEST_F(Checking, ComparesModulesOutputByOutput) {
   const auto worst = [&](const std::string& text) {
-    return Must(eval::Compare(Parse(kModel), Parse(text))).at(0).worst.kind;
+    return Must(eval::Compare(Parse(kCheckedModel), Parse(text))).at(0).worst.kind;
   };
   EXPECT_EQ(worst(With("[?,64]", "[5,64]")), eval::Difference::Kind::kNone);
   EXPECT_EQ(worst(With("[3]", "[3.00001]")), eval::Difference::Kind::kRounding);
   EXPECT_EQ(worst(With("[3]", "[3.1]")), eval::Difference::Kind::kLarger);
 
   const Module opaque = Parse(With("tfl.neg(%a)", "tfl.custom.Mine(%a) : f32[?,64]"));
-  EXPECT_TRUE(absl::IsFailedPrecondition(eval::Compare(opaque, Parse(kModel)).status()));
-  EXPECT_TRUE(absl::IsUnimplemented(eval::Compare(Parse(kModel), opaque).status()));
+  EXPECT_TRUE(absl::IsFailedPrecondition(eval::Compare(opaque, Parse(kCheckedModel)).status()));
+  EXPECT_TRUE(absl::IsUnimplemented(eval::Compare(Parse(kCheckedModel), opaque).status()));
 }
 
 TEST(Compare, MeasuresTheRealNumbersThatTensorsStandFor) {

@@ -1,23 +1,27 @@
-target_sources(graft_tflite PRIVATE
+set(kernels
   activation_kernels.cc
   arithmetic_kernels.cc
-  arithmetic_types.cc
   control_kernels.cc
-  control_types.cc
   conversion_kernels.cc
-  geometry.cc
   image_kernels.cc
   indexing_kernels.cc
-  indexing_types.cc
   kernels.cc
   layer_kernels.cc
-  layer_types.cc
   layout_kernels.cc
-  layout_types.cc
   normalization_kernels.cc
-  operands.cc
   partial_values.cc
   recurrent_kernels.cc
-  reduction_kernels.cc
+  reduction_kernels.cc)
+target_sources(graft_tflite PRIVATE
+  ${kernels}
+  arithmetic_types.cc
+  control_types.cc
+  geometry.cc
+  indexing_types.cc
+  layer_types.cc
+  layout_types.cc
+  operands.cc
   semantics.cc)
+# An operator's kernel and its type rule have the same name, so they are compiled apart.
+set_source_files_properties(${kernels} TARGET_DIRECTORY graft_tflite PROPERTIES UNITY_GROUP kernels)
 target_link_libraries(graft_tflite PRIVATE graft::eval absl::function_ref)

@@ -15,24 +15,24 @@ namespace {
 using eval::Multiplier;
 using eval::UnaryOp;
 
-struct Scales {
+struct UnaryScales {
   Affine in;
   Affine out;
 
   double ratio() const { return double{in.scale} / out.scale; }
 };
 
-absl::StatusOr<Scales> ScalesOf(const OpCall& call, Bounds bounds = {}) {
+absl::StatusOr<UnaryScales> UnaryScalesOf(const OpCall& call, Bounds bounds = {}) {
   GRAFT_ASSIGN_OR_RETURN(const Affine in, Affine::Of(call.type(0)));
   GRAFT_ASSIGN_OR_RETURN(const Affine out, Affine::Of(ResultType(call), bounds));
   if (call.type(0).dtype() == DType::kInt16 && (in.zero != 0 || out.zero != 0)) {
     return Invalid("the zero point of int16 must be 0");
   }
-  return Scales{in, out};
+  return UnaryScales{in, out};
 }
 
 // `f` takes and gives steps from zero.
-absl::StatusOr<Tensor> MapSteps(const OpCall& call, const Scales& scales,
+absl::StatusOr<Tensor> MapSteps(const OpCall& call, const UnaryScales& scales,
                                 absl::FunctionRef<int64_t(int32_t)> f) {
   return eval::MapInts(*call.value(0), ResultType(call).dtype(), [&](int64_t x) {
     return scales.out.Element(f(static_cast<int32_t>(x - scales.in.zero)));
@@ -40,7 +40,7 @@ absl::StatusOr<Tensor> MapSteps(const OpCall& call, const Scales& scales,
 }
 
 absl::StatusOr<Tensor> ByTable(const OpCall& call, absl::FunctionRef<float(float)> f) {
-  GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
+  GRAFT_ASSIGN_OR_RETURN(const UnaryScales scales, UnaryScalesOf(call));
   const Affine& in = scales.in;
   const Affine& out = scales.out;
   const DType dtype = call.type(0).dtype();
@@ -66,7 +66,7 @@ absl::StatusOr<Tensor> Unquantized(const OpCall& call) {
 
 absl::StatusOr<Tensor> Clamp(const OpCall& call, Bounds bounds) {
   if (IsFloat(call.type(0).dtype())) return eval::Clamp(*call.value(0), bounds.low, bounds.high);
-  GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call, bounds));
+  GRAFT_ASSIGN_OR_RETURN(const UnaryScales scales, UnaryScalesOf(call, bounds));
   const Multiplier rescale = Multiplier::Of(scales.ratio());
   return MapSteps(call, scales, [&](int32_t x) { return rescale.Apply(x); });
 }
@@ -81,7 +81,7 @@ absl::StatusOr<Tensor> LeakyRelu(const OpCall& call) {
   if (IsFloat(call.type(0).dtype())) {
     return eval::MapFloats(*call.value(0), [&](double x) { return x > 0 ? x : x * alpha; });
   }
-  GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
+  GRAFT_ASSIGN_OR_RETURN(const UnaryScales scales, UnaryScalesOf(call));
   const Multiplier above = Multiplier::Of(scales.ratio());
   const Multiplier below = Multiplier::Of(double{scales.in.scale} * alpha / scales.out.scale);
   return MapSteps(call, scales, [&](int32_t x) { return (x >= 0 ? above : below).Apply(x); });
@@ -89,14 +89,14 @@ absl::StatusOr<Tensor> LeakyRelu(const OpCall& call) {
 
 absl::StatusOr<Tensor> Abs(const OpCall& call) {
   if (!IsQuantized(call.type(0))) return eval::Unary(UnaryOp::kAbs, *call.value(0));
-  GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
+  GRAFT_ASSIGN_OR_RETURN(const UnaryScales scales, UnaryScalesOf(call));
   const Multiplier rescale = Multiplier::Of(scales.ratio());
   return MapSteps(call, scales, [&](int32_t x) { return rescale.Apply(std::abs(x)); });
 }
 
 // x * relu6(x + 3) / 6, in 16-bit fractions.
 absl::StatusOr<Tensor> QuantizedHardSwish(const OpCall& call) {
-  GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
+  GRAFT_ASSIGN_OR_RETURN(const UnaryScales scales, UnaryScalesOf(call));
   const float fine_scale = scales.in.scale / 128;
   const Multiplier to_result = Multiplier::Of(fine_scale / scales.out.scale);
   const Multiplier to_gate = Multiplier::Of(fine_scale / (3.0F / 32768));
@@ -135,7 +135,7 @@ int64_t LogisticKnot(int64_t i) {
 
 // Both functions interpolate between the same knots, as tanh(x) = 2 * logistic(2 * x) - 1.
 absl::StatusOr<Tensor> Int16Sigmoid(const OpCall& call, bool is_tanh) {
-  GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
+  GRAFT_ASSIGN_OR_RETURN(const UnaryScales scales, UnaryScalesOf(call));
   if (std::abs(std::log2(scales.out.scale) + 15) >= 1e-3) return NotCovered(call);
   // To steps of 1 / (3 * 4096). A scale near 2^-12, or 2^-11 for tanh, counts as exactly that.
   double factor = scales.in.scale * 4096.0 * 3;
@@ -203,7 +203,7 @@ absl::StatusOr<Tensor> Gelu(const OpCall& call) {
 
 absl::StatusOr<Tensor> Sqrt(const OpCall& call) {
   if (IsFloat(call.type(0).dtype())) return eval::Unary(UnaryOp::kSqrt, *call.value(0));
-  GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
+  GRAFT_ASSIGN_OR_RETURN(const UnaryScales scales, UnaryScalesOf(call));
   GRAFT_RETURN_IF_ERROR(CheckNotNegative(call, scales.in));
   return eval::MapInts(*call.value(0), call.type(0).dtype(), [&](int64_t x) {
     const float real = scales.in.scale * static_cast<float>(x - scales.in.zero);
@@ -213,7 +213,7 @@ absl::StatusOr<Tensor> Sqrt(const OpCall& call) {
 
 absl::StatusOr<Tensor> Rsqrt(const OpCall& call) {
   if (IsFloat(call.type(0).dtype())) return eval::Unary(UnaryOp::kRsqrt, *call.value(0));
-  GRAFT_ASSIGN_OR_RETURN(const Scales scales, ScalesOf(call));
+  GRAFT_ASSIGN_OR_RETURN(const UnaryScales scales, UnaryScalesOf(call));
   GRAFT_RETURN_IF_ERROR(CheckNotNegative(call, scales.in));
   if (call.type(0).dtype() == DType::kInt16) {
     return ByTable(call,
@@ -230,7 +230,7 @@ absl::StatusOr<Tensor> Rsqrt(const OpCall& call) {
   });
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kActivationKernels = std::to_array<KernelEntry>({
     {"abs", Abs},
     {"ceil", Unquantized<UnaryOp::kCeil>},
     {"cos", Unquantized<UnaryOp::kCos>},
@@ -259,6 +259,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> ActivationKernels() { return kKernels; }
+std::span<const KernelEntry> ActivationKernels() { return kActivationKernels; }
 
 }  // namespace graft::tflite

@@ -212,7 +212,7 @@ absl::StatusOr<Tensor> Select(const OpCall& call) {
   return eval::Reshape(chosen, ResultShape(call));
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kArithmeticKernels = std::to_array<KernelEntry>({
     {"add", Add},
     {"sub", Sub},
     {"mul", Mul},
@@ -242,6 +242,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> ArithmeticKernels() { return kKernels; }
+std::span<const KernelEntry> ArithmeticKernels() { return kArithmeticKernels; }
 
 }  // namespace graft::tflite

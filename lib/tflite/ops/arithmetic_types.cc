@@ -246,7 +246,7 @@ absl::StatusOr<Type> ShapeOf(const OpCall& call) {
 
 absl::StatusOr<Type> RankOf(const OpCall& /*call*/) { return Type(kInt32, OfRank(0)); }
 
-absl::StatusOr<Type> Range(const OpCall& call) {
+absl::StatusOr<Type> RangeType(const OpCall& call) {
   GRAFT_RETURN_IF_ERROR(CheckDType(call, 0, {kInt32, kInt64, kFloat32}));
   GRAFT_ASSIGN_OR_RETURN(const DType dtype, CommonDType(call, 0, 2));
   std::array<double, 3> numbers = {};
@@ -268,7 +268,7 @@ absl::StatusOr<Type> Range(const OpCall& call) {
   return Type(dtype, {static_cast<int64_t>(std::ceil(steps))});
 }
 
-constexpr auto kRules = std::to_array<RuleEntry>({
+constexpr auto kArithmeticRules = std::to_array<RuleEntry>({
     {"abs ceil cos elu exp fake_quant floor gelu hard_swish leaky_relu log logistic neg relu "
      "relu6 relu_0_to_1 relu_n1_to_1 round rsqrt sign sin sqrt square tanh",
      Unary},
@@ -304,11 +304,11 @@ constexpr auto kRules = std::to_array<RuleEntry>({
     {"unique", Unique},
     {"shape", ShapeOf},
     {"rank", RankOf},
-    {"range", Range},
+    {"range", RangeType},
 });
 
 }  // namespace
 
-std::span<const RuleEntry> ArithmeticRules() { return kRules; }
+std::span<const RuleEntry> ArithmeticRules() { return kArithmeticRules; }
 
 }  // namespace graft::tflite

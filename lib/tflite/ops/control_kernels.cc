@@ -147,7 +147,7 @@ absl::StatusOr<Tensor> HashtableSize(const OpCall& call) {
   return Tensor::Of<int64_t>({1}, {std::ssize(PlacesOf(keys))});
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kControlKernels = std::to_array<KernelEntry>({
     {"call stablehlo_composite", Call},
     {"if", If},
     {"stablehlo_case", Case},
@@ -164,6 +164,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> ControlKernels() { return kKernels; }
+std::span<const KernelEntry> ControlKernels() { return kControlKernels; }
 
 }  // namespace graft::tflite

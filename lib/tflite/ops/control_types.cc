@@ -132,7 +132,7 @@ absl::StatusOr<Type> Multinomial(const OpCall& call) {
   return Type(StatedDType(call, kInt64), {logits[0], samples});
 }
 
-constexpr auto kRules = std::to_array<RuleEntry>({
+constexpr auto kControlRules = std::to_array<RuleEntry>({
     {"call stablehlo_composite", Call},
     {"if", If},
     {"stablehlo_case", Case},
@@ -148,6 +148,6 @@ constexpr auto kRules = std::to_array<RuleEntry>({
 
 }  // namespace
 
-std::span<const RuleEntry> ControlRules() { return kRules; }
+std::span<const RuleEntry> ControlRules() { return kControlRules; }
 
 }  // namespace graft::tflite

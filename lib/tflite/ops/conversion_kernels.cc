@@ -127,7 +127,7 @@ absl::StatusOr<Tensor> BroadcastArgs(const OpCall& call) {
 }
 
 // Each element is the one before plus the step, so errors of float32 add up as in the runtime.
-absl::StatusOr<Tensor> Range(const OpCall& call) {
+absl::StatusOr<Tensor> RangeKernel(const OpCall& call) {
   if (!ResultShape(call).is_static()) return NotCovered(call);
   std::vector<double> numbers(ResultShape(call).num_elements());
   const double step = eval::Doubles(*call.value(2))[0];
@@ -139,7 +139,7 @@ absl::StatusOr<Tensor> Range(const OpCall& call) {
   return Tensor::FromDoubles(ResultType(call), numbers);
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kConversionKernels = std::to_array<KernelEntry>({
     {"cast", Cast},
     {"bitcast", Bitcast},
     {"dequantize", Dequantize},
@@ -155,11 +155,11 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
     {"shape", ShapeOf},
     {"rank", RankOf},
     {"broadcast_args", BroadcastArgs},
-    {"range", Range},
+    {"range", RangeKernel},
 });
 
 }  // namespace
 
-std::span<const KernelEntry> ConversionKernels() { return kKernels; }
+std::span<const KernelEntry> ConversionKernels() { return kConversionKernels; }
 
 }  // namespace graft::tflite

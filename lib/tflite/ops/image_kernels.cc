@@ -250,7 +250,7 @@ absl::StatusOr<Tensors> NonMaxSuppression(const OpCall& call) {
   return results;
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kImageKernels = std::to_array<KernelEntry>({
     {"average_pool_2d", Pool<Pooling::kAverage>},
     {"l2_pool_2d", Pool<Pooling::kRootMeanSquare>},
     {"max_pool_2d", Pool<Pooling::kMaximum>},
@@ -262,6 +262,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> ImageKernels() { return kKernels; }
+std::span<const KernelEntry> ImageKernels() { return kImageKernels; }
 
 }  // namespace graft::tflite

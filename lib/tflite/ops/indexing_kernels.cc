@@ -172,7 +172,7 @@ absl::StatusOr<Tensor> Where(const OpCall& call) {
   return eval::StoreInts(ResultType(call), coordinates);
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kIndexingKernels = std::to_array<KernelEntry>({
     {"gather", Gather},
     {"gather_nd", GatherNd},
     {"embedding_lookup", EmbeddingLookup},
@@ -190,6 +190,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> IndexingKernels() { return kKernels; }
+std::span<const KernelEntry> IndexingKernels() { return kIndexingKernels; }
 
 }  // namespace graft::tflite

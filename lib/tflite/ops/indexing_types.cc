@@ -208,7 +208,7 @@ absl::StatusOr<Types> StablehloScatter(const OpCall& call) {
   return results;
 }
 
-constexpr auto kRules = std::to_array<RuleEntry>({
+constexpr auto kIndexingRules = std::to_array<RuleEntry>({
     {"gather", Gather},
     {"gather_nd", GatherNd},
     {"scatter_nd", ScatterNd},
@@ -231,6 +231,6 @@ constexpr auto kRules = std::to_array<RuleEntry>({
 
 }  // namespace
 
-std::span<const RuleEntry> IndexingRules() { return kRules; }
+std::span<const RuleEntry> IndexingRules() { return kIndexingRules; }
 
 }  // namespace graft::tflite

@@ -302,7 +302,7 @@ absl::StatusOr<Tensor> BatchMatMul(const OpCall& call) {
   });
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kLayerKernels = std::to_array<KernelEntry>({
     {"conv_2d", Conv2D},
     {"conv_3d", Conv3D},
     {"depthwise_conv_2d", DepthwiseConv2D},
@@ -314,6 +314,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> LayerKernels() { return kKernels; }
+std::span<const KernelEntry> LayerKernels() { return kLayerKernels; }
 
 }  // namespace graft::tflite

@@ -248,7 +248,7 @@ absl::StatusOr<Type> ReduceWindow(const OpCall& call) {
   return Type(input.dtype(), dims);
 }
 
-constexpr auto kRules = std::to_array<RuleEntry>({
+constexpr auto kLayerRules = std::to_array<RuleEntry>({
     {"conv_2d", Conv2D},
     {"depthwise_conv_2d", DepthwiseConv2D},
     {"conv_3d", Conv3D},
@@ -268,6 +268,6 @@ constexpr auto kRules = std::to_array<RuleEntry>({
 
 }  // namespace
 
-std::span<const RuleEntry> LayerRules() { return kRules; }
+std::span<const RuleEntry> LayerRules() { return kLayerRules; }
 
 }  // namespace graft::tflite

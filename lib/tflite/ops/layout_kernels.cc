@@ -224,7 +224,7 @@ absl::StatusOr<Tensor> OneHot(const OpCall& call) {
   return eval::Select(Tensor::Adopt(Type(DType::kBool, shape), std::move(flags)), on, off);
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kLayoutKernels = std::to_array<KernelEntry>({
     {"expand_dims reshape squeeze", Reshape},
     {"transpose", Transpose},
     {"concatenation", Concatenation},
@@ -251,6 +251,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> LayoutKernels() { return kKernels; }
+std::span<const KernelEntry> LayoutKernels() { return kLayoutKernels; }
 
 }  // namespace graft::tflite

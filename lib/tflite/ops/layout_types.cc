@@ -419,7 +419,7 @@ absl::StatusOr<Type> OneHot(const OpCall& call) {
   return Copied(call, 2, 3, shape);
 }
 
-constexpr auto kRules = std::to_array<RuleEntry>({
+constexpr auto kLayoutRules = std::to_array<RuleEntry>({
     {"reshape", Reshape},
     {"squeeze", Squeeze},
     {"expand_dims", ExpandDims},
@@ -449,6 +449,6 @@ constexpr auto kRules = std::to_array<RuleEntry>({
 
 }  // namespace
 
-std::span<const RuleEntry> LayoutRules() { return kRules; }
+std::span<const RuleEntry> LayoutRules() { return kLayoutRules; }
 
 }  // namespace graft::tflite

@@ -149,7 +149,7 @@ absl::StatusOr<Tensor> LocalResponseNormalization(const OpCall& call) {
       call.attr("alpha").as_float(), call.attr("beta").as_float());
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kNormalizationKernels = std::to_array<KernelEntry>({
     {"softmax", Softmax},
     {"log_softmax", LogSoftmax},
     {"l2_normalization", L2Normalization},
@@ -158,6 +158,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> NormalizationKernels() { return kKernels; }
+std::span<const KernelEntry> NormalizationKernels() { return kNormalizationKernels; }
 
 }  // namespace graft::tflite

@@ -79,7 +79,7 @@ absl::StatusOr<Tensor> Elementwise(const OpCall& call) {
   return results[0];
 }
 
-absl::StatusOr<Tensor> ShapeOf(const OpCall& call) {
+absl::StatusOr<Tensor> PartialShapeOf(const OpCall& call) {
   Dims dims = call.type(0).shape().dims();
   for (int64_t& dim : dims) {
     if (dim == kDynamic || dim > eval::RangeOf(call.results[0].dtype()).max) dim = kUnknown;
@@ -87,20 +87,20 @@ absl::StatusOr<Tensor> ShapeOf(const OpCall& call) {
   return Tensor::FromInts(call.results[0], dims);
 }
 
-absl::StatusOr<Tensor> RankOf(const OpCall& call) {
+absl::StatusOr<Tensor> PartialRankOf(const OpCall& call) {
   if (!call.type(0).shape().has_rank()) return CannotTell();
   return Tensor::Scalar<int32_t>(call.type(0).rank());
 }
 
-absl::StatusOr<Tensor> ZerosLike(const OpCall& call) {
+absl::StatusOr<Tensor> PartialZerosLike(const OpCall& call) {
   if (!HoldsSizes(call.results[0])) return CannotTell();
   return Tensor::FromInts(call.results[0], std::array<int64_t, 1>{0});
 }
 
-constexpr auto kRules = std::to_array<KernelEntry>({
-    {"shape", ShapeOf},
-    {"rank", RankOf},
-    {"zeros_like", ZerosLike},
+constexpr auto kValueRules = std::to_array<KernelEntry>({
+    {"shape", PartialShapeOf},
+    {"rank", PartialRankOf},
+    {"zeros_like", PartialZerosLike},
     {"broadcast_to cast expand_dims gather gather_nd pad padv2 reshape reverse_v2 slice split_v "
      "squeeze strided_slice tile transpose unpack",
      MovesFirst},
@@ -113,6 +113,6 @@ constexpr auto kRules = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> ValueRules() { return kRules; }
+std::span<const KernelEntry> ValueRules() { return kValueRules; }
 
 }  // namespace graft::tflite

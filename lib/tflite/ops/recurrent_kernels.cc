@@ -325,7 +325,7 @@ absl::StatusOr<Tensor> Variable(const OpCall& call) {
   return eval::Zeros(type.dtype() == DType::kInt8 ? type : Type(type.dtype(), type.shape()));
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kRecurrentKernels = std::to_array<KernelEntry>({
     {"rnn unidirectional_sequence_rnn", Rnn},
     {"lstm unidirectional_sequence_lstm", Lstm::Run},
     {"svdf", Svdf},
@@ -334,6 +334,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> RecurrentKernels() { return kKernels; }
+std::span<const KernelEntry> RecurrentKernels() { return kRecurrentKernels; }
 
 }  // namespace graft::tflite

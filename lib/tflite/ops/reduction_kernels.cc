@@ -71,7 +71,7 @@ absl::StatusOr<Tensor> SumOrMean(const OpCall& call) {
 }
 
 // Every factor takes its share of the rescaling, so that the product stays small.
-absl::StatusOr<Tensor> Product(const OpCall& call) {
+absl::StatusOr<Tensor> ReduceProduct(const OpCall& call) {
   if (!IsQuantized(call.type(0))) return OnStored<Reduction::kProduct>(call);
   GRAFT_ASSIGN_OR_RETURN(const QuantizedRows rows, QuantizedRows::Of(call));
   const Multiplier rescale = Multiplier::Of(
@@ -123,10 +123,10 @@ absl::StatusOr<Tensors> Unique(const OpCall& call) {
   return Tensors{values, eval::StoreInts(call.results[1], keys)};
 }
 
-constexpr auto kKernels = std::to_array<KernelEntry>({
+constexpr auto kReductionKernels = std::to_array<KernelEntry>({
     {"sum", SumOrMean<Reduction::kSum>},
     {"mean", SumOrMean<Reduction::kMean>},
-    {"reduce_prod", Product},
+    {"reduce_prod", ReduceProduct},
     {"reduce_any reduce_max", OnStored<Reduction::kMaximum>},
     {"reduce_all reduce_min", OnStored<Reduction::kMinimum>},
     {"arg_max", ArgExtreme<true>},
@@ -138,6 +138,6 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
 
 }  // namespace
 
-std::span<const KernelEntry> ReductionKernels() { return kKernels; }
+std::span<const KernelEntry> ReductionKernels() { return kReductionKernels; }
 
 }  // namespace graft::tflite
