@@ -30,8 +30,13 @@ inline const Registry& Ops() {
       registry.Register({std::move(name), min, max, Trait::kPure | traits, {}, SameTypeAsOperand})
           .IgnoreError();
     };
-    for (const char* name : {"relu", "neg", "tanh"}) add(name, 1, 1, Trait::kElementwise);
-    add("add", 2, 2, Trait::kElementwise | Trait::kCommutative);
+    for (const char* name : {"relu", "relu6", "swish", "neg", "tanh"}) {
+      add(name, 1, 1, Trait::kElementwise);
+    }
+    for (const char* name : {"add", "mul"}) {
+      add(name, 2, 2, Trait::kElementwise | Trait::kCommutative);
+    }
+    for (const char* name : {"reshape", "transpose"}) add(name, 1, 1, Trait::kMovesData);
     add("conv", 2, 2);
     add("fused", 3, 3);
     add("concat", 1, OpDef::kAnyNumber);

@@ -1,86 +1,83 @@
-// The workloads that are also written for MLIR, in mlir/peer.cc.
+// Times the workloads that versus.py compares with MLIR.
 
-#include <string>
+#include <cstdint>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include "bench/dialect.h"
 #include "bench/heap.h"
+#include "bench/workloads.h"
 #include "benchmark/benchmark.h"
 #include "graft/rewrite/benchmark.h"
 
 namespace graft::bench {
 namespace {
 
-// Blocks of relu(add(conv(x, const), const)), with a residual sum after every second one.
-Module FuseGraph(int64_t blocks) {
-  Builder b;
-  Value x = b.input();
-  Value skip = x;
-  for (int64_t i = 0; i < blocks; ++i) {
-    const Value conv = b.Op("conv", {x, b.Constant()});
-    x = b.Op("relu", {b.Op("add", {conv, b.Constant()})});
-    if (i % 2 == 1) skip = x = b.Op("add", {x, skip});
+benchmark::Counter PerOperator(int64_t operators) {
+  return {static_cast<double>(operators),
+          benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+}
+
+void Measure(benchmark::State& state, Module module, const RuleSet& rules, Repeat repeat) {
+  BenchmarkRewrite(state, module, rules, {.repeat = repeat});
+  OrExit(Rewrite(module, rules, {.repeat = repeat}));
+  state.counters["fingerprint"] = FingerprintOf(module.graph(0));
+}
+
+#define GRAFT_WORKLOAD(Name)                                           \
+  void Name(benchmark::State& state, Repeat repeat) {                  \
+    Measure(state, Name##Graph(state.range()), Name##Rules(), repeat); \
   }
-  return b.Finish({x});
-}
 
-// relu(add(conv(x, w), b)) -> fused(x, w, b), behind `others` rules that never match.
-RuleSet FuseRules(int64_t others) {
-  const auto x = wildcard();
-  const auto w = is_constant(), b = is_constant();
-  const auto relu = is_op("relu"), add = is_op("add");
-  std::vector<Rule> rules;
-  rules.emplace_back(
-      "Fuse", relu(add(is_op("conv")(x, w), b)), [=](const Match& match, Edit& edit) {
-        return edit.Replace(match.root(), edit.Op("fused", {match[x], match[w], match[b]}));
-      });
-  for (int k = 0; k < others; ++k) {
-    const std::string other = "other_" + std::to_string(k);
-    const auto drop = [=](const Match& match, Edit& edit) {
-      return edit.Replace(match.root(), match[x]);
-    };
-    rules.emplace_back(other, relu(add(is_op(other)(x), b)), drop, RuleOptions{.priority = 1});
-  }
-  return Compile(std::move(rules));
-}
-
-// Blocks of tanh(neg(neg(neg(neg(x))))).
-Module CancelGraph(int64_t blocks) {
-  Builder b;
-  Value x = b.input();
-  for (int64_t i = 0; i < blocks; ++i) {
-    for (int k = 0; k < 4; ++k) x = b.Op("neg", {x});
-    x = b.Op("tanh", {x});
-  }
-  return b.Finish({x});
-}
-
-// neg(neg(x)) -> x
-RuleSet CancelRules() {
-  const auto x = wildcard();
-  const auto neg = is_op("neg");
-  return Compile({Rule("Cancel", neg(neg(x)), [=](const Match& match, Edit& edit) {
-    return edit.Replace(match.root(), match[x]);
-  })});
-}
-
-void Fuse(benchmark::State& state, Repeat repeat) {
-  BenchmarkRewrite(state, FuseGraph(state.range()), FuseRules(0), {.repeat = repeat});
-}
+GRAFT_WORKLOAD(Fuse)
 BENCHMARK_CAPTURE(Fuse, once, Repeat::kOnce)->Arg(3'000)->Arg(300'000);
 BENCHMARK_CAPTURE(Fuse, stable, Repeat::kUntilStable)->Arg(3'000)->Arg(300'000);
 
-void Cancel(benchmark::State& state, Repeat repeat) {
-  BenchmarkRewrite(state, CancelGraph(state.range()), CancelRules(), {.repeat = repeat});
-}
+GRAFT_WORKLOAD(Cancel)
 BENCHMARK_CAPTURE(Cancel, once, Repeat::kOnce)->Arg(2'000)->Arg(200'000);
 BENCHMARK_CAPTURE(Cancel, stable, Repeat::kUntilStable)->Arg(2'000)->Arg(200'000);
 
+GRAFT_WORKLOAD(Activate)
+BENCHMARK_CAPTURE(Activate, once, Repeat::kOnce)->Arg(4'000);
+BENCHMARK_CAPTURE(Activate, stable, Repeat::kUntilStable)->Arg(4'000);
+
+GRAFT_WORKLOAD(Lower)
+BENCHMARK_CAPTURE(Lower, once, Repeat::kOnce)->Arg(5'000);
+BENCHMARK_CAPTURE(Lower, stable, Repeat::kUntilStable)->Arg(5'000);
+
+GRAFT_WORKLOAD(Hoist)
+BENCHMARK_CAPTURE(Hoist, stable, Repeat::kUntilStable)->Arg(2'000);
+
 void Many(benchmark::State& state) {
-  BenchmarkRewrite(state, FuseGraph(3'000), FuseRules(state.range() - 1));
+  Measure(state, FuseGraph(3'000), FuseRulesBehind(state.range() - 1), Repeat::kOnce);
 }
 BENCHMARK(Many)->Name("Many/once")->Arg(1)->Arg(100)->Arg(1'000);
+
+// What a toolchain with an IR of its own pays: it builds the graph, rewrites it, and reads it back.
+void RoundTrip(benchmark::State& state, Module (*build)(int64_t blocks)) {
+  const RuleSet rules = FuseRules();
+  const int64_t operators = CountOperators(build(state.range()));
+  std::optional<Module> module;
+  while (state.KeepRunning()) {
+    state.PauseTiming();
+    module.reset();
+    state.ResumeTiming();
+    module = build(state.range());
+    state.counters["rewrites"] = static_cast<double>(OrExit(Rewrite(*module, rules)).commits);
+    size_t read = 0;
+    for (const Node node : module->graph(0).operators()) {
+      read += node.op().name.size();
+      for (const Value operand : node.operands()) read += operand.id();
+    }
+    benchmark::DoNotOptimize(read);
+  }
+  if (!module) return;
+  state.counters["per_operator"] = PerOperator(operators);
+  state.counters["operators_left"] = static_cast<double>(CountOperators(*module));
+  state.counters["fingerprint"] = FingerprintOf(module->graph(0));
+}
+BENCHMARK_CAPTURE(RoundTrip, by_name, FuseGraph)->Arg(3'000)->Arg(300'000);
 
 void Heap(benchmark::State& state) {
   Ops();
@@ -97,7 +94,7 @@ BENCHMARK(Heap)->Arg(300'000)->Iterations(1);
 void Threads(benchmark::State& state) {
   constexpr int kGraphsPerThread = 20;
   const Module module = FuseGraph(3'000);
-  const RuleSet rules = FuseRules(0);
+  const RuleSet rules = FuseRules();
   std::vector<std::vector<Module>> work(state.range());
   while (state.KeepRunning()) {
     state.PauseTiming();
@@ -114,10 +111,8 @@ void Threads(benchmark::State& state) {
       });
     }
   }
-  const int64_t operators = state.range() * kGraphsPerThread * CountOperators(module);
-  state.counters["per_operator"] = benchmark::Counter(
-      static_cast<double>(operators),
-      benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
+  state.counters["per_operator"] =
+      PerOperator(state.range() * kGraphsPerThread * CountOperators(module));
 }
 BENCHMARK(Threads)->Arg(1)->Arg(2)->UseRealTime()->Iterations(1);
 

@@ -1,200 +1,24 @@
-// The workloads of ../throughput.cc on MLIR, set up to be as fast and as small as it can be:
-// registered operators, C++ patterns, no threads, no locations, no folding and no verifier.
+// Times the workloads on MLIR, set up to be as fast and as small as it can be: registered
+// operators, C++ patterns, no threads, no locations and no verifier. The greedy driver tries to
+// fold each operator, which MLIR 19 has no switch for; none of these has a folder.
 
 #include <cstdint>
-#include <iterator>
-#include <memory>
 #include <string>
 #include <utility>
 
 #include "bench/heap.h"
+#include "bench/mlir/dialect.h"
+#include "bench/mlir/workloads.h"
 #include "benchmark/benchmark.h"
-#include "mlir/Dialect/PDL/IR/PDL.h"
-#include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
-#include "mlir/IR/Builders.h"
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/PatternMatch.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace peer {
 
-using mlir::Operation;
-using mlir::Value;
-
-#define PEER_OP(Name, spelling)                                               \
-  struct Name : mlir::Op<Name, mlir::OpTrait::ZeroRegions> {                  \
-    MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Name)                        \
-    using Op::Op;                                                             \
-    static llvm::StringRef getOperationName() { return spelling; }            \
-    static llvm::ArrayRef<llvm::StringRef> getAttributeNames() { return {}; } \
-  }
-PEER_OP(Input, "b.input");
-PEER_OP(Output, "b.output");
-PEER_OP(Const, "b.const");
-PEER_OP(Conv, "b.conv");
-PEER_OP(Add, "b.add");
-PEER_OP(Relu, "b.relu");
-PEER_OP(Fused, "b.fused");
-PEER_OP(Neg, "b.neg");
-PEER_OP(Tanh, "b.tanh");
-
-struct Dialect : mlir::Dialect {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Dialect)
-  explicit Dialect(mlir::MLIRContext* context)
-      : mlir::Dialect("b", context, mlir::TypeID::get<Dialect>()) {
-    addOperations<Input, Output, Const, Conv, Add, Relu, Fused, Neg, Tanh>();
-    allowUnknownOperations();
-  }
-  static llvm::StringRef getDialectNamespace() { return "b"; }
-};
-
-struct Context : mlir::MLIRContext {
-  Context() : mlir::MLIRContext(Threading::DISABLED) {
-    loadDialect<Dialect, mlir::pdl::PDLDialect, mlir::pdl_interp::PDLInterpDialect>();
-  }
-};
-
-using Graph = mlir::OwningOpRef<mlir::ModuleOp>;
-
-class Builder {
- public:
-  explicit Builder(Context& context)
-      : builder_(&context),
-        type_(mlir::RankedTensorType::get({1, 8, 8, 16}, builder_.getF32Type())),
-        graph_(mlir::ModuleOp::create(builder_.getUnknownLoc())) {
-    builder_.setInsertionPointToEnd(graph_->getBody());
-  }
-
-  template <typename Op>
-  Value Make(mlir::ValueRange operands = {}) {
-    mlir::OperationState state(builder_.getUnknownLoc(), Op::getOperationName(), operands, type_);
-    return builder_.create(state)->getResult(0);
-  }
-  Graph Finish(Value output) {
-    Make<Output>(output);
-    return std::move(graph_);
-  }
-
- private:
-  mlir::OpBuilder builder_;
-  mlir::Type type_;
-  Graph graph_;
-};
-
-Graph FuseGraph(Context& context, int64_t blocks) {
-  Builder b(context);
-  Value x = b.Make<Input>();
-  Value skip = x;
-  for (int64_t i = 0; i < blocks; ++i) {
-    const Value conv = b.Make<Conv>({x, b.Make<Const>()});
-    x = b.Make<Relu>(b.Make<Add>({conv, b.Make<Const>()}));
-    if (i % 2 == 1) skip = x = b.Make<Add>({x, skip});
-  }
-  return b.Finish(x);
-}
-
-Graph CancelGraph(Context& context, int64_t blocks) {
-  Builder b(context);
-  Value x = b.Make<Input>();
-  for (int64_t i = 0; i < blocks; ++i) {
-    for (int k = 0; k < 4; ++k) x = b.Make<Neg>(x);
-    x = b.Make<Tanh>(x);
-  }
-  return b.Finish(x);
-}
-
-double CountOperators(const Graph& graph) {
-  return static_cast<double>(llvm::count_if(
-      *graph.get().getBody(), [](Operation& op) { return !llvm::isa<Input, Output, Const>(op); }));
-}
-
-// The producer of an operand, if it is an `Op` that nothing else uses.
-template <typename Op>
-Operation* Private(Operation* user) {
-  Operation* producer = user->getOperand(0).getDefiningOp();
-  return llvm::isa<Op>(producer) && producer->hasOneUse() ? producer : nullptr;
-}
-
-bool IsConstant(Value value) { return llvm::isa<Const>(value.getDefiningOp()); }
-
-struct FusePattern : mlir::RewritePattern {
-  FusePattern(Context* context, int64_t& count)
-      : RewritePattern("b.relu", 1, context), fused("b.fused", context), count(count) {}
-
-  mlir::LogicalResult matchAndRewrite(Operation* relu,
-                                      mlir::PatternRewriter& rewriter) const override {
-    Operation* add = Private<Add>(relu);
-    Operation* conv = add != nullptr ? Private<Conv>(add) : nullptr;
-    if (conv == nullptr || !IsConstant(conv->getOperand(1)) || !IsConstant(add->getOperand(1))) {
-      return mlir::failure();
-    }
-    mlir::OperationState state(relu->getLoc(), fused);
-    state.addOperands({conv->getOperand(0), conv->getOperand(1), add->getOperand(1)});
-    state.addTypes(relu->getResult(0).getType());
-    rewriter.replaceOp(relu, rewriter.create(state));
-    rewriter.eraseOp(add);
-    rewriter.eraseOp(conv);
-    ++count;
-    return mlir::success();
-  }
-
-  mlir::OperationName fused;
-  int64_t& count;
-};
-
-struct OtherPattern : mlir::RewritePattern {
-  OtherPattern(Context* context, const std::string& name)
-      : RewritePattern("b.relu", 2, context), other(name, context) {}
-
-  mlir::LogicalResult matchAndRewrite(Operation* relu,
-                                      mlir::PatternRewriter& rewriter) const override {
-    Operation* add = Private<Add>(relu);
-    Operation* inner = add != nullptr ? add->getOperand(0).getDefiningOp() : nullptr;
-    if (inner == nullptr || inner->getName() != other) return mlir::failure();
-    rewriter.replaceOp(relu, inner->getOperand(0));
-    return mlir::success();
-  }
-
-  mlir::OperationName other;
-};
-
-struct CancelPattern : mlir::RewritePattern {
-  CancelPattern(Context* context, int64_t& count)
-      : RewritePattern("b.neg", 1, context), count(count) {}
-
-  mlir::LogicalResult matchAndRewrite(Operation* outer,
-                                      mlir::PatternRewriter& rewriter) const override {
-    Operation* inner = Private<Neg>(outer);
-    if (inner == nullptr) return mlir::failure();
-    rewriter.replaceOp(outer, inner->getOperand(0));
-    rewriter.eraseOp(inner);
-    ++count;
-    return mlir::success();
-  }
-
-  int64_t& count;
-};
-
-std::string OtherInPdl(const std::string& name) {
-  return R"(pdl.pattern : benefit(2) {
-    %t = type
-    %x = operand
-    %o = operation ")" +
-         name + R"("(%x : !pdl.value) -> (%t : !pdl.type)
-    %ov = result 0 of %o
-    %c = operation "b.const" -> (%t : !pdl.type)
-    %cv = result 0 of %c
-    %a = operation "b.add"(%ov, %cv : !pdl.value, !pdl.value) -> (%t : !pdl.type)
-    %av = result 0 of %a
-    %r = operation "b.relu"(%av : !pdl.value) -> (%t : !pdl.type)
-    rewrite %r { replace %r with (%x : !pdl.value) }
-  }
-  )";
-}
-
 enum class Driver : uint8_t { kGreedy, kWalk, kPdl };
+
+using Build = Graph (*)(Context& context, int64_t blocks);
 
 void Walk(mlir::ModuleOp graph, const mlir::FrozenRewritePatternSet& patterns) {
   struct Rewriter : mlir::PatternRewriter {
@@ -207,15 +31,7 @@ void Walk(mlir::ModuleOp graph, const mlir::FrozenRewritePatternSet& patterns) {
   }
 }
 
-void Measure(benchmark::State& state, Driver driver, bool cancels, int64_t blocks, int64_t others) {
-  Context context;
-  int64_t rewrites = 0;
-  mlir::RewritePatternSet set(&context);
-  if (cancels) {
-    set.add<CancelPattern>(&context, rewrites);
-  } else {
-    set.add<FusePattern>(&context, rewrites);
-  }
+void AddOthers(Context& context, Driver driver, int64_t others, mlir::RewritePatternSet& set) {
   std::string pdl;
   for (int64_t k = 0; k < others; ++k) {
     const std::string name = "b.other_" + std::to_string(k);
@@ -225,8 +41,18 @@ void Measure(benchmark::State& state, Driver driver, bool cancels, int64_t block
       set.add<OtherPattern>(&context, name);
     }
   }
-  if (!pdl.empty())
-    set.add(mlir::PDLPatternModule(mlir::parseSourceString<mlir::ModuleOp>(pdl, &context)));
+  if (pdl.empty()) return;
+  set.add(mlir::PDLPatternModule(mlir::parseSourceString<mlir::ModuleOp>(pdl, &context)));
+}
+
+template <typename... Patterns>
+void Measure(benchmark::State& state, Driver driver, Build build, int64_t blocks,
+             int64_t others = 0) {
+  Context context;
+  int64_t rewrites = 0;
+  mlir::RewritePatternSet set(&context);
+  set.add<Patterns...>(&context, rewrites);
+  AddOthers(context, driver, others, set);
   const mlir::FrozenRewritePatternSet patterns(std::move(set));
 
   mlir::GreedyRewriteConfig config;
@@ -240,7 +66,7 @@ void Measure(benchmark::State& state, Driver driver, bool cancels, int64_t block
     graph = nullptr;
     // Without this the next graph is scattered over the last one's holes, and MLIR is slower.
     malloc_trim(0);
-    graph = cancels ? CancelGraph(context, blocks) : FuseGraph(context, blocks);
+    graph = build(context, blocks);
     operators = CountOperators(graph);
     rewrites = 0;
     state.ResumeTiming();
@@ -254,22 +80,41 @@ void Measure(benchmark::State& state, Driver driver, bool cancels, int64_t block
       operators, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
   state.counters["rewrites"] = static_cast<double>(rewrites);
   state.counters["operators_left"] = CountOperators(graph);
+  state.counters["fingerprint"] = FingerprintOf(graph);
 }
 
 void Fuse(benchmark::State& state, Driver driver) {
-  Measure(state, driver, false, state.range(), 0);
+  Measure<FusePattern>(state, driver, FuseGraph, state.range());
 }
 BENCHMARK_CAPTURE(Fuse, walk, Driver::kWalk)->Arg(3'000)->Arg(300'000);
 BENCHMARK_CAPTURE(Fuse, greedy, Driver::kGreedy)->Arg(3'000)->Arg(300'000);
 
 void Cancel(benchmark::State& state, Driver driver) {
-  Measure(state, driver, true, state.range(), 0);
+  Measure<CancelPattern<Neg>>(state, driver, CancelGraph, state.range());
 }
 BENCHMARK_CAPTURE(Cancel, walk, Driver::kWalk)->Arg(2'000)->Arg(200'000);
 BENCHMARK_CAPTURE(Cancel, greedy, Driver::kGreedy)->Arg(2'000)->Arg(200'000);
 
+void Activate(benchmark::State& state, Driver driver) {
+  Measure<ActivatePattern<Relu>, ActivatePattern<Relu6>>(state, driver, ActivateGraph,
+                                                         state.range());
+}
+BENCHMARK_CAPTURE(Activate, walk, Driver::kWalk)->Arg(4'000);
+BENCHMARK_CAPTURE(Activate, greedy, Driver::kGreedy)->Arg(4'000);
+
+void Lower(benchmark::State& state, Driver driver) {
+  Measure<LowerPattern>(state, driver, LowerGraph, state.range());
+}
+BENCHMARK_CAPTURE(Lower, walk, Driver::kWalk)->Arg(5'000);
+BENCHMARK_CAPTURE(Lower, greedy, Driver::kGreedy)->Arg(5'000);
+
+void Hoist(benchmark::State& state, Driver driver) {
+  Measure<HoistPattern, CancelPattern<Transpose>>(state, driver, HoistGraph, state.range());
+}
+BENCHMARK_CAPTURE(Hoist, greedy, Driver::kGreedy)->Arg(2'000);
+
 void Many(benchmark::State& state, Driver driver) {
-  Measure(state, driver, false, 3'000, state.range() - 1);
+  Measure<FusePattern>(state, driver, FuseGraph, 3'000, state.range() - 1);
 }
 BENCHMARK_CAPTURE(Many, walk, Driver::kWalk)->Arg(100)->Arg(1'000);
 BENCHMARK_CAPTURE(Many, pdl, Driver::kPdl)->Arg(100)->Arg(1'000);
