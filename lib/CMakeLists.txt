@@ -19,6 +19,7 @@ graft_library(core
     ir/verify.cc
     pass/pass.cc
     pass/pipeline.cc
+    pattern/code.cc
     pattern/decision_tree.cc
     pattern/explain.cc
     pattern/match.cc
@@ -28,12 +29,11 @@ graft_library(core
     pattern/print.cc
     pattern/program.cc
     pattern/region.cc
-    pattern/route.cc
     pattern/search.cc
     rewrite/agenda.cc
+    rewrite/backlog.cc
     rewrite/change.cc
     rewrite/commit.cc
-    rewrite/commit_direct.cc
     rewrite/commit_in_place.cc
     rewrite/context.cc
     rewrite/draft.cc

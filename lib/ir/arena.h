@@ -36,20 +36,32 @@ class Arena {
   T& operator[](uint32_t id) { return items_[id]; }
   const T& operator[](uint32_t id) const { return items_[id]; }
 
-  // Adds `count` default items and gives the id of the first. References do not survive it.
-  uint32_t Extend(uint32_t count) {
-    if (size_t{size_} + count > capacity_) Grow(size_t{size_} + count);
-    std::uninitialized_value_construct_n(items_ + size_, count);
+  // These give the id of the first new item. References do not survive them.
+  [[gnu::always_inline]] uint32_t Append(const T& item) {
+    const uint32_t id = Extend(1);
+    items_[id] = item;
+    return id;
+  }
+  // The items may hold anything.
+  [[gnu::always_inline]] uint32_t Extend(uint32_t count) {
+    if (size_t{size_} + count > capacity_) [[unlikely]]
+      Grow(size_t{size_} + count);
     size_ += count;
     return size_ - count;
+  }
+  // Makes room for this many more.
+  void Reserve(size_t count) {
+    if (size_ + count > capacity_) Reallocate(size_ + count);
   }
 
  private:
   [[gnu::noinline]] void Grow(size_t needed) {
     constexpr size_t kSmall = (size_t{1} << 18U) / sizeof(T);
-    const size_t capacity = needed + std::max(std::min(needed, kSmall), needed / 16) + 6;
+    Reallocate(needed + std::max(std::min(needed, kSmall), needed / 16) + 6);
+  }
+  void Reallocate(size_t capacity) {
     void* items =
-        needed < (size_t{1} << 31U) ? std::realloc(items_, capacity * sizeof(T)) : nullptr;
+        capacity < (size_t{1} << 31U) ? std::realloc(items_, capacity * sizeof(T)) : nullptr;
 #if __cpp_exceptions
     if (items == nullptr) throw std::bad_alloc();
 #else
@@ -105,18 +117,23 @@ class Slots {
 template <typename T, typename Hash>
 class Pool {
  public:
-  Pool() { Intern(T()); }
+  Pool() { InternByHash(T()); }
 
   const T& operator[](uint32_t id) const { return *items_[id]; }
 
-  uint32_t Intern(const T& item) {
+  // Equal items tend to come in a row, and comparing is cheaper than hashing.
+  [[gnu::always_inline]] uint32_t Intern(const T& item) {
+    return *items_[latest_] == item ? latest_ : latest_ = InternByHash(item);
+  }
+
+ private:
+  [[gnu::noinline]] uint32_t InternByHash(const T& item) {
     if (const auto found = ids_.find(&item); found != ids_.end()) return found->second;
     const auto id = static_cast<uint32_t>(items_.size());
     ids_.emplace(items_.emplace_back(std::make_shared<const T>(item)).get(), id);
     return id;
   }
 
- private:
   struct HashPointee {
     size_t operator()(const T* item) const { return Hash()(*item); }
   };
@@ -126,6 +143,7 @@ class Pool {
 
   std::vector<std::shared_ptr<const T>> items_;
   absl::flat_hash_map<const T*, uint32_t, HashPointee, EqualPointees> ids_;
+  uint32_t latest_ = 0;
 };
 
 }  // namespace graft::internal

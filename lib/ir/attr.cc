@@ -127,7 +127,7 @@ bool operator==(const Attr& a, const Attr& b) {
   if (a.payload_ == b.payload_) return true;
   switch (a.kind_) {
     case Attr::Kind::kString:
-      return a.as_string() == b.as_string();
+      return SameText(a.as_string(), b.as_string());
     case Attr::Kind::kInts:
       return a.payload<Ints>() == b.payload<Ints>();
     case Attr::Kind::kList:
@@ -146,8 +146,16 @@ Attrs::Attrs(std::initializer_list<Entry> entries) {
 }
 
 const Attr* Attrs::Find(std::string_view key) const {
-  const auto at = LowerBound(entries_, key);
-  return at != entries_.end() && at->first == key ? &at->second : nullptr;
+  std::span<const Entry> candidates = entries_;
+  // Among a few keys, most differ in length.
+  if (candidates.size() > 16) {
+    candidates = {LowerBound(entries_, key), entries_.end()};
+    candidates = candidates.first(std::min<size_t>(candidates.size(), 1));
+  }
+  for (const Entry& entry : candidates) {
+    if (SameText(entry.first, key)) return &entry.second;
+  }
+  return nullptr;
 }
 
 const Attr& Attrs::operator[](std::string_view key) const {

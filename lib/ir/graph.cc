@@ -21,28 +21,39 @@ std::vector<H> Collect(const Storage& storage, const internal::NodeList& list) {
 }
 
 // Makes a node that is not yet part of the graph, and records a wrong operand in `status`.
-Id Prepare(Storage& storage, internal::OpId op, ValueSpan operands, const Attrs& attrs,
-           absl::Status& status) {
+[[gnu::always_inline]] inline Id Prepare(Storage& storage, internal::OpId op, ValueSpan operands,
+                                         internal::AttrsId attrs, absl::Status& status) {
   const Id node = storage.NewNode(op, static_cast<uint32_t>(operands.size()));
-  storage[node].payload = storage.InternAttrs(op, attrs);
-  for (uint32_t i = 0; i < operands.size(); ++i) {
-    const Id value = storage.IdOf(operands[i]);
-    storage.use(storage[node].operands + i).value = value;
-    if (value == 0 && operands[i]) {
-      status.Update(
-          Invalid("operand ", i, " of ", storage.op(op).name, " is stale or of another graph"));
+  storage[node].payload = attrs;
+  internal::UseRecord* const uses = &storage.use(storage[node].operands);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    uses[i] = {.value = storage.IdOf(operands[i]), .user = node};
+    if (uses[i].value == 0 && operands[i] != Value()) [[unlikely]] {
+      status.Update(Invalid("operand ", size_t{i}, " of ", storage.op(op).name,
+                            " is stale or of another graph"));
     }
   }
   return node;
 }
 
-Node AppendNode(Storage& storage, Id node, std::span<const Type> results) {
-  SetResults(storage, node, results);
-  for (uint32_t i = 0; i < storage[node].num_operands; ++i) {
-    storage.LinkUse(storage[node].operands + i);
-  }
+[[gnu::always_inline]] inline Node AppendNode(Storage& storage, Id node) {
+  const internal::UseId first = storage[node].operands;
+  for (uint32_t i = 0, count = storage[node].num_operands; i < count; ++i)
+    storage.LinkUse(first + i);
   storage.InsertOperator(node, 0);
+  ++storage.version;
   return storage.Make<Node>(node);
+}
+
+// kNoOp after recording why there is no such operator.
+[[gnu::always_inline]] inline internal::OpId FindOperator(Storage& storage, std::string_view name) {
+  const internal::OpId id = storage.InternOp(name);
+  if (id >= internal::kFirstOperator) [[likely]]
+    return id;
+  storage.misuse.Update(id == internal::kNoOp && !name.empty()
+                            ? Invalid("a graph holds at most 32768 kinds of unknown operator")
+                            : Invalid("an operator cannot be named \"", name, "\""));
+  return internal::kNoOp;
 }
 
 }  // namespace
@@ -58,6 +69,7 @@ std::unique_ptr<Graph> Graph::Clone() const {
   copy->storage_ = std::make_unique<Storage>(*storage_);
   copy->storage_->graph = copy.get();
   copy->storage_->module = nullptr;
+  copy->storage_->LeaveRun();
   return copy;
 }
 
@@ -100,10 +112,19 @@ Output Graph::output(int index) const {
   return {storage_->Make<Value>(storage_->use(output.use).value), output.name, output.annotations};
 }
 
+void Graph::Reserve(int64_t nodes, int64_t operands) {
+  // It is a hint, so a figure that no graph can reach is passed over.
+  constexpr int64_t kMost = int64_t{1} << 28U;
+  if (nodes >= 0 && nodes <= kMost && operands >= 0 && operands <= kMost) {
+    storage_->Reserve(nodes, operands);
+  }
+}
+
 Value Graph::AddInput(const Type& type, std::string_view name) {
   const Id id = storage_->NewNode(internal::kInputOp, 0);
   (*storage_)[id].type = storage_->InternType(type);
   storage_->inputs.push_back(id);
+  ++storage_->version;
   SetName(storage_->Make<Value>(id), name);
   return storage_->Make<Value>(id);
 }
@@ -111,38 +132,62 @@ Value Graph::AddInput(const Type& type, std::string_view name) {
 ConstantValue Graph::AddConstant(Tensor tensor, std::string_view name) {
   const Id id = storage_->NewConstant(std::move(tensor));
   storage_->AppendConstant(id);
-  SetName(storage_->Make<Value>(id), name);
+  ++storage_->version;
+  if (!name.empty()) storage_->EditDetails(id).name = name;
   return storage_->Make<ConstantValue>(id);
 }
 
 absl::StatusOr<Node> Graph::AddNode(std::string_view op, ValueSpan operands, const Attrs& attrs) {
-  const internal::OpId id = storage_->table().Find(op);
+  Storage& storage = *storage_;
+  const internal::OpId id = storage.table().Find(op);
   if (id < internal::kFirstOperator) return Invalid("the operator ", op, " is not registered");
-  if (!storage_->op(id).infer)
-    return Invalid(op, " has no type rule, so its results must be given");
+  if (!storage.op(id).infer) return Invalid(op, " has no type rule, so its results must be given");
   absl::Status status;
-  const Id node = Prepare(*storage_, id, operands, attrs, status);
-  if (status.ok()) status = CheckArity(*storage_, node);
+  const Id node = Prepare(storage, id, operands, storage.InternAttrs(id, attrs), status);
+  if (status.ok()) status = CheckArity(storage, node);
   if (status.ok()) {
-    internal::Inference inference;
-    status = inference.Run(*storage_, node, {});
-    if (status.ok()) return AppendNode(*storage_, node, inference.results());
+    if (inference_ == nullptr) inference_ = std::make_unique<internal::Inference>();
+    status = inference_->Infer(storage, node);
+    if (status.ok()) return AppendNode(storage, node);
     status = Within(status, op);
   }
-  storage_->Free(node);
+  storage.Free(node);
   return status;
 }
 
 Node Graph::AddNode(std::string_view op, ValueSpan operands, const Attrs& attrs,
                     std::span<const Type> results) {
-  const internal::OpId id = storage_->InternOp(op);
-  if (id < internal::kFirstOperator) {
-    storage_->misuse.Update(id == internal::kNoOp
-                                ? Invalid("a graph holds at most 32768 kinds of unknown operator")
-                                : Invalid("an operator cannot be named \"", op, "\""));
+  Storage& storage = *storage_;
+  const internal::OpId id = FindOperator(storage, op);
+  if (id == internal::kNoOp) return {};
+  const Id node = Prepare(storage, id, operands, storage.InternAttrs(id, attrs), storage.misuse);
+  SetResults(storage, node, results);
+  return AppendNode(storage, node);
+}
+
+Prototype Graph::MakePrototype(std::string_view op, const Attrs& attrs,
+                               std::span<const Type> results) {
+  Prototype prototype;
+  prototype.op_ = FindOperator(*storage_, op);
+  if (prototype.op_ == internal::kNoOp) return prototype;
+  if (identity_ == nullptr) identity_ = std::make_shared<char>();
+  prototype.owner_ = identity_;
+  prototype.attrs_ = storage_->InternAttrs(prototype.op_, attrs);
+  for (const Type& type : results) prototype.results_.push_back(storage_->InternType(type));
+  return prototype;
+}
+
+Node Graph::AddNode(const Prototype& prototype, ValueSpan operands) {
+  Storage& storage = *storage_;
+  if (prototype.owner_ != identity_ || identity_ == nullptr) [[unlikely]] {
+    storage.misuse.Update(Invalid("a prototype is empty or of another graph"));
     return {};
   }
-  return AppendNode(*storage_, Prepare(*storage_, id, operands, attrs, storage_->misuse), results);
+  const Id node = Prepare(storage, prototype.op_, operands, prototype.attrs_, storage.misuse);
+  const std::span<const internal::TypeId> types = prototype.results_;
+  if (types.size() != 1) storage.SetNumResults(node, static_cast<uint32_t>(types.size()));
+  for (uint32_t i = 0; i < types.size(); ++i) storage[storage.Result(node, i)].type = types[i];
+  return AppendNode(storage, node);
 }
 
 void Graph::AddOutput(const Output& output) {
@@ -154,6 +199,7 @@ void Graph::AddOutput(const Output& output) {
   const internal::UseId use = storage_->NewUses(1);
   storage_->use(use) = {.value = value};
   storage_->LinkUse(use);
+  ++storage_->version;
   storage_->AppendOutput({use, output.name, output.annotations});
 }
 
@@ -174,7 +220,7 @@ void Graph::SetSpan(Node node, const Span& span) {
 }
 
 void Graph::SetHostId(Node node, uint64_t host_id) {
-  if (const Id id = storage_->IdOf(node); id != 0) storage_->EditDetails(id).host_id = host_id;
+  if (const Id id = storage_->IdOf(node); id != 0) storage_->SetHostId(id, host_id);
 }
 
 }  // namespace graft

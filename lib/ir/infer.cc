@@ -1,6 +1,7 @@
 #include "lib/ir/infer.h"
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <utility>
@@ -72,22 +73,62 @@ absl::Status Inference::Refine(const Storage& storage, Id node, Types& types) {
   return absl::OkStatus();
 }
 
+absl::Status Inference::InferAnew(Storage& storage, Id node) {
+  absl::Status status = Run(storage, node, {});
+  if (!status.ok()) return status;
+  SetResults(storage, node, results_);
+  Remember(storage, node);
+  return status;
+}
+
+absl::Status Inference::CheckAnew(const Storage& storage, Id node) {
+  Types types = ResultTypes(storage, node);
+  absl::Status status = Refine(storage, node, types);
+  if (status.ok()) Remember(storage, node);
+  return status;
+}
+
+TypeId Inference::LookUp(const Storage& storage, Id node, Question question, TypeId given) {
+  const Record& record = storage[node];
+  place_.reset();
+  key_ = {record.op | (static_cast<uint32_t>(question) << 16U), record.num_operands, record.payload,
+          given};
+  size_t size = 4;
+  for (uint32_t i = 0; i < record.num_operands; ++i) {
+    const Id value = storage.use(record.operands + i).value;
+    const Tensor* data = storage.DataOf(value);
+    const std::span<const std::byte> bytes =
+        data != nullptr ? data->bytes() : std::span<std::byte>();
+    const size_t words = (bytes.size() + 3) / 4;
+    if (size + 1 + words > key_.size()) return 0;
+    // The lowest byte tells an absent operand, a value and the lengths of constants apart.
+    const size_t kind = data != nullptr ? 2 + bytes.size() : size_t{value != 0};
+    if (storage[value].type >= (1U << 24U)) return 0;
+    key_[size++] = (storage[value].type << 8U) | kind;
+    if (words > 0) std::memcpy(&key_[size], bytes.data(), bytes.size());
+    size += words;
+  }
+  uint32_t hash = 0;
+  for (size_t i = 0; i < size; ++i) hash = (hash + key_[i]) * 0x9E3779B1U;
+  place_ = (hash >> 24U) % kAnswers;
+  return !answers_.empty() && answers_[*place_].key == key_ ? answers_[*place_].type : 0;
+}
+
+void Inference::Remember(const Storage& storage, Id node) {
+  if (!place_ || storage.NumResults(node) != 1) return;
+  // The rule may have read another graph, which can change.
+  if (!GraphsIn(storage.AttrsOf(node)).empty()) return;
+  if (storage.op(storage[node].op).has(Trait::kRunsGraphs)) return;
+  answers_.resize(kAnswers);
+  answers_[*place_] = {key_, storage[node].type};
+}
+
 Types ResultTypes(const Storage& storage, Id node) {
   Types types;
   for (uint32_t i = 0; i < storage.NumResults(node); ++i) {
     types.push_back(storage.TypeOf(storage.Result(node, i)));
   }
   return types;
-}
-
-void SetResults(Storage& storage, Id node, std::span<const Type> types) {
-  if (types.size() != 1) storage.SetNumResults(node, static_cast<uint32_t>(types.size()));
-  // Most results are typed like the first operand, and comparing is cheaper than hashing.
-  const TypeId likely = storage[storage.Operand(node, 0)].type;
-  for (uint32_t i = 0; i < types.size(); ++i) {
-    storage[storage.Result(node, i)].type =
-        types[i] == storage.type(likely) ? likely : storage.InternType(types[i]);
-  }
 }
 
 }  // namespace graft::internal

@@ -14,6 +14,7 @@ void Renumber(Graph& graph, const std::function<GraphRef(GraphRef)>& map) {
   for (internal::Id id = storage.operators.first; id != 0; id = storage[id].next) {
     const Attrs& attrs = storage.AttrsOf(id);
     if (GraphsIn(attrs).empty()) continue;
+    ++storage.version;
     storage[id].payload = storage.InternAttrs(storage[id].op, internal::MapGraphs(attrs, map));
   }
   graph.attrs() = internal::MapGraphs(graph.attrs(), map);

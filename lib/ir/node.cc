@@ -75,8 +75,10 @@ Value Node::operand(int index) const {
 
 Values Node::operands() const {
   Values values;
-  for (int i = 0, count = num_operands(); i < count; ++i) {
-    values.push_back(storage_->Make<Value>(storage_->Operand(id_, i)));
+  if (!is_alive()) return values;
+  const internal::Record& record = (*storage_)[id_];
+  for (uint32_t i = 0; i < record.num_operands; ++i) {
+    values.push_back(storage_->Make<Value>(storage_->use(record.operands + i).value));
   }
   return values;
 }
@@ -106,7 +108,7 @@ const Attr& Node::attr(std::string_view key) const {
 }
 
 Span Node::span() const { return is_alive() ? storage_->SpanOf(id_) : Span(); }
-uint64_t Node::host_id() const { return is_alive() ? storage_->DetailsOf(id_).host_id : 0; }
+uint64_t Node::host_id() const { return is_alive() ? storage_->HostIdOf(id_) : 0; }
 
 bool Node::is_before(Node other) const {
   return is_alive() && storage_->IdOf(other) != 0 &&

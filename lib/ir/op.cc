@@ -4,6 +4,7 @@
 
 #include "lib/ir/empty.h"
 #include "lib/ir/op_table.h"
+#include "lib/ir/record.h"
 #include "lib/support/strings.h"
 
 namespace graft {
@@ -23,11 +24,20 @@ absl::Status SameTypeAsOperand(const OpCall& call, Types& results) {
   return absl::OkStatus();
 }
 
+internal::OpEntry::OpEntry(OpDef def) : OpDef(std::move(def)) {
+  if (!has(Trait::kPure)) record_flags |= Record::kImpure;
+  if (has(Trait::kMutableResult)) record_flags |= Record::kMutable;
+#if __cpp_rtti
+  const auto* const function = infer.target<decltype(&SameTypeAsOperand)>();
+  keeps_type = function != nullptr && *function == &SameTypeAsOperand;
+#endif
+}
+
 Registry::Registry() : table_(std::make_unique<Table>()) {
   // In the order of their ids. The first two are not operators, and cannot be found by name.
   for (const char* name : {"", "", "input", "constant"}) {
     if (*name != '\0') table_->ids.emplace(name, table_->ops.size());
-    table_->ops.push_back(std::make_unique<const OpDef>(
+    table_->ops.push_back(std::make_unique<const internal::OpEntry>(
         OpDef{.name = name, .max_operands = 0, .traits = Trait::kPure}));
   }
 }
@@ -47,7 +57,7 @@ absl::Status Registry::Register(OpDef op) {
   if (!table_->ids.emplace(op.name, table_->ops.size()).second) {
     return absl::AlreadyExistsError(Cat("the operator ", op.name, " is already registered"));
   }
-  table_->ops.push_back(std::make_unique<const OpDef>(std::move(op)));
+  table_->ops.push_back(std::make_unique<const internal::OpEntry>(std::move(op)));
   return absl::OkStatus();
 }
 

@@ -27,12 +27,21 @@ inline constexpr OpId kFirstOperator = 4;
 // Operators that the registry lacks are numbered by each graph, from here.
 inline constexpr OpId kFirstOpaqueOp = 0x8000;
 
+// A definition, with what the rewriter's inner loops have worked out from it.
+struct OpEntry : OpDef {
+  explicit OpEntry(OpDef def);
+
+  uint16_t record_flags = 0;
+  // Whether the type rule is `SameTypeAsOperand`.
+  bool keeps_type = false;
+};
+
 using OpIds = absl::flat_hash_map<std::string, OpId, StringHash, std::equal_to<>>;
 
 }  // namespace internal
 
 struct Registry::Table {
-  std::vector<std::unique_ptr<const OpDef>> ops;
+  std::vector<std::unique_ptr<const internal::OpEntry>> ops;
   internal::OpIds ids;
 
   internal::OpId Find(std::string_view name) const {

@@ -10,9 +10,9 @@ namespace graft::internal {
 
 Storage::Storage(const Registry& registry, Graph& graph)
     : graph(&graph), registry(&registry), table_(&registry.table()) {
-  records_.Extend(1);
+  records_.Append({});
   records_[0].set(Record::kNoResults);
-  locations_.Extend(1);
+  locations_.Append({});
 }
 
 Span Storage::SpanOf(Id node) const {
@@ -26,14 +26,32 @@ Span Storage::SpanOf(Id node) const {
 }
 
 SpanIds Storage::InternSpan(const Span& span) {
-  if (span.empty()) return {};
-  const auto add = [&](const Location& location) {
-    const uint32_t id = locations_.Extend(1);
-    locations_[id] = {location_names_.Intern(location.name), location.line, location.column};
-    return id;
+  const auto record = [&](const Location& location) {
+    return LocationRecord{location_names_.Intern(location.name), location.line, location.column};
   };
-  const uint32_t first = add(span.first);
-  return {first, span.last == span.first ? first : add(span.last)};
+  const LocationRecord first = record(span.first);
+  const LocationRecord last = record(span.last);
+  if (first == last && first == LocationRecord()) return {};
+  const uint32_t id = locations_.Append(first);
+  return {id, first == last ? id : locations_.Append(last)};
+}
+
+void Storage::Reserve(size_t records, size_t uses) {
+  records_.Reserve(records);
+  locations_.Reserve(records);
+  uses_.Reserve(uses);
+}
+
+void Storage::LeaveRun() {
+  journal = nullptr;
+  if (std::exchange(mistakes, nullptr) == nullptr) return;
+  for (Id id = 0; id < id_limit(); ++id) records_[id].clear(Record::kPending | Record::kDoubtful);
+}
+
+void Storage::SetHostId(Id node, uint64_t host_id) {
+  if (node >= host_ids_.size()) host_ids_.resize(std::max<size_t>(id_limit(), node + (node / 2)));
+  host_ids_[node] = host_id;
+  records_[node].set(Record::kHasHostId);
 }
 
 void Storage::AppendOutput(OutputRecord output) {
@@ -41,18 +59,17 @@ void Storage::AppendOutput(OutputRecord output) {
   outputs.push_back(std::move(output));
 }
 
-OpId Storage::InternOp(std::string_view name) {
+OpId Storage::InternOpByHash(std::string_view name) {
   if (const OpId id = table_->Find(name); id != kNoOp) return id;
   if (const auto found = opaque_ids_.find(name); found != opaque_ids_.end()) return found->second;
   if (kFirstOpaqueOp + opaque_ops_.size() > std::numeric_limits<OpId>::max()) return kNoOp;
   const auto id = static_cast<OpId>(kFirstOpaqueOp + opaque_ops_.size());
-  opaque_ops_.push_back(std::make_shared<const OpDef>(OpDef{.name = std::string(name)}));
+  opaque_ops_.push_back(std::make_shared<const OpEntry>(OpDef{.name = std::string(name)}));
   opaque_ids_.emplace(name, id);
   return id;
 }
 
-AttrsId Storage::InternAttrs(OpId op_id, const Attrs& attrs) {
-  if (attrs.empty()) return 0;
+AttrsId Storage::InternParticular(OpId op_id, const Attrs& attrs) {
   const Attrs& defaults = op(op_id).defaults;
   const auto is_default = [&](const Attrs::Entry& entry) {
     const Attr* value = defaults.Find(entry.first);

@@ -1,15 +1,11 @@
 // The arenas of a graph, and the unchecked steps from which building and committing are made.
-//
-// A node and its first result are one record, so following an operand to its operator is one load.
-// Further results are records of their own. Id 0 of every arena means "none".
 
 #ifndef GRAFT_LIB_IR_STORAGE_H_
 #define GRAFT_LIB_IR_STORAGE_H_
 
-#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -26,86 +22,11 @@
 #include "graft/ir/type.h"
 #include "lib/ir/arena.h"
 #include "lib/ir/op_table.h"
+#include "lib/ir/record.h"
 #include "lib/ir/use_arena.h"
+#include "lib/support/strings.h"
 
 namespace graft::internal {
-
-using Id = uint32_t;
-using TypeId = uint32_t;
-using AttrsId = uint32_t;
-
-// The first and last location of a span. Locations are numbered as they are added, so merging is a
-// minimum and a maximum, and a span never grows.
-struct SpanIds {
-  uint32_t first = std::numeric_limits<uint32_t>::max();
-  uint32_t last = 0;
-
-  void Merge(SpanIds other) {
-    first = std::min(first, other.first);
-    last = std::max(last, other.last);
-  }
-};
-
-struct Record {
-  enum Flag : uint16_t {
-    kImpure = 1U << 0U,
-    kMutable = 1U << 1U,
-    kNoResults = 1U << 2U,
-    kManyResults = 1U << 3U,
-    kHasData = 1U << 4U,  // A constant that is not opaque.
-    kPending = 1U << 5U,  // Still to be visited by the sweep under way.
-    kStaged = 1U << 6U,   // Made by an edit that is not yet committed.
-    // The rest are set only within a commit.
-    kNeeded = 1U << 7U,   // Staged, and will be part of the graph.
-    kRetired = 1U << 8U,  // To be erased once unused, even if it has effects.
-    kDying = 1U << 9U,
-    kEdited = 1U << 10U,
-    kHoisted = 1U << 11U,
-    kOnPath = 1U << 12U,
-  };
-
-  OpId op = kNoOp;
-  uint16_t flags = 0;
-  uint32_t generation = 0;
-  UseId operands = 0;
-  uint32_t num_operands = 0;
-  UseId first_use = 0;
-  TypeId type = 0;
-  // Neighbours among the operators or the constants. For a further result, `prev` is its node.
-  Id prev = 0;
-  Id next = 0;
-  // Rises along the operators, with gaps. 0 for inputs and constants.
-  uint64_t order = 0;
-  // An operator's attributes, a constant's tensor, or a further result's index.
-  uint32_t payload = 0;
-  uint32_t details = 0;
-  SpanIds span;
-
-  bool has(uint16_t any_flag) const { return (flags & any_flag) != 0; }
-  void set(uint16_t flag) { flags |= flag; }
-  void clear(uint16_t flag) { flags &= static_cast<uint16_t>(~flag); }
-  bool is_operator() const { return op >= kFirstOperator; }
-};
-
-// What few records have, or no rewrite reads.
-struct Details {
-  std::string name;
-  AttrsId annotations = 0;
-  uint64_t host_id = 0;
-  std::vector<Id> further_results;
-};
-
-struct OutputRecord {
-  UseId use = 0;
-  std::string name;
-  Attrs annotations;
-};
-
-struct NodeList {
-  Id first = 0;
-  Id last = 0;
-  int64_t size = 0;
-};
 
 class Storage {
  public:
@@ -129,6 +50,22 @@ class Storage {
     return valid ? handle.id_ : 0;
   }
 
+  template <typename H>
+  static H As(const Handle& other) {
+    H handle;
+    static_cast<Handle&>(handle) = other;
+    return handle;
+  }
+  // What a wrong lookup gives: it is null, but does not pass for an absent operand.
+  template <typename H>
+  static H Mistaken() {
+    H handle;
+    handle.generation_ = 1;
+    return handle;
+  }
+  Stamp StampOf(Id id) const { return {id, records_[id].generation}; }
+  bool IsAlive(Stamp stamp) const { return records_[stamp.id].generation == stamp.generation; }
+
   // The same node here, for one of a clone of this graph. Null if only the clone has it.
   Node Counterpart(Node node) const {
     const bool exists = node.id_ < id_limit() && records_[node.id_].op != kNoOp &&
@@ -144,7 +81,7 @@ class Storage {
   UseRecord& use(UseId id) { return uses_[id]; }
   const UseRecord& use(UseId id) const { return uses_[id]; }
 
-  const OpDef& op(OpId id) const {
+  const OpEntry& op(OpId id) const {
     return id < kFirstOpaqueOp ? *table_->ops[id] : *opaque_ops_[id - kFirstOpaqueOp];
   }
   const Registry::Table& table() const { return *table_; }
@@ -163,6 +100,9 @@ class Storage {
   }
   const Details& DetailsOf(Id id) const { return details_[records_[id].details]; }
   Span SpanOf(Id node) const;
+  uint64_t HostIdOf(Id node) const {
+    return records_[node].has(Record::kHasHostId) ? host_ids_[node] : 0;
+  }
 
   Id NodeOf(Id value) const {
     return records_[value].op == kResultOp ? records_[value].prev : value;
@@ -173,6 +113,9 @@ class Storage {
   Id Operand(Id node, uint32_t index) const {
     const Record& record = records_[node];
     return index < record.num_operands ? uses_[record.operands + index].value : 0;
+  }
+  std::span<const UseRecord> OperandsOf(Id node) const {
+    return {&uses_[records_[node].operands], records_[node].num_operands};
   }
   bool AreAbsentFrom(Id node, uint32_t index) const {
     while (index < records_[node].num_operands && Operand(node, index) == 0) ++index;
@@ -215,15 +158,25 @@ class Storage {
   // Interning.
 
   // Numbers an operator that the registry lacks. kNoOp if there are too many of those.
-  OpId InternOp(std::string_view name);
+  OpId InternOp(std::string_view name) {
+    // Callers name the same few operators again and again, with the same strings.
+    OpId& recent = recent_ops_[reinterpret_cast<uintptr_t>(name.data()) % recent_ops_.size()];
+    if (!SameText(op(recent).name, name)) [[unlikely]]
+      recent = InternOpByHash(name);
+    return recent;
+  }
   TypeId InternType(const Type& type) { return types_.Intern(type); }
   // Drops what equals the operator's defaults, so that equal settings have equal ids.
-  AttrsId InternAttrs(OpId op, const Attrs& attrs);
+  AttrsId InternAttrs(OpId op, const Attrs& attrs) {
+    return attrs.empty() ? 0 : InternParticular(op, attrs);
+  }
+  AttrsId InternVerbatim(const Attrs& attrs) { return attrs_.Intern(attrs); }
   SpanIds InternSpan(const Span& span);
 
-  // Creating and freeing. A new node has one result of unknown type and absent operands, and is in
-  // no list.
+  // Creating and freeing. A new node has one result of unknown type, and is in no list.
 
+  void Reserve(size_t records, size_t uses);
+  // The operands are left for the caller to fill in.
   Id NewNode(OpId op, uint32_t num_operands);
   Id NewConstant(Tensor tensor);
   void SetTensor(Id constant, Tensor tensor);
@@ -235,11 +188,18 @@ class Storage {
 
   Details& EditDetails(Id id);
   void SetAnnotations(Id value, const Attrs& annotations);
+  void SetHostId(Id node, uint64_t host_id);
+  // Fails the edit or the run that is under way, if there is one.
+  void ReportMistake(const absl::Status& mistake) const {
+    if (mistakes != nullptr) mistakes->Update(mistake);
+  }
+  // Makes a copy forget the run and the edit that the original was in.
+  void LeaveRun();
 
   // Use lists.
 
   // Puts the use in its value's list, behind `prev` or first.
-  void LinkUse(UseId id, UseId prev = 0) {
+  [[gnu::always_inline]] void LinkUse(UseId id, UseId prev = 0) {
     UseRecord& use = uses_[id];
     if (use.value == 0) return;
     UseId& link = prev == 0 ? records_[use.value].first_use : uses_[prev].next;
@@ -248,23 +208,12 @@ class Storage {
     uses_[link].prev = id;  // Use 0 absorbs the write at the end of a list.
     link = id;
   }
-  void UnlinkUse(UseId id) {
+  // The use keeps its `prev`, so linking it there undoes this.
+  [[gnu::always_inline]] void UnlinkUse(UseId id) {
     const UseRecord& use = uses_[id];
     if (use.value == 0) return;
     (use.prev == 0 ? records_[use.value].first_use : uses_[use.prev].next) = use.next;
     uses_[use.next].prev = use.prev;
-  }
-
-  // Makes every use of `from` one of `to`, and says whether there was any.
-  bool MoveUses(Id from, Id to) {
-    const UseId first = std::exchange(records_[from].first_use, 0);
-    if (first == 0) return false;
-    UseId last = first;
-    for (uses_[last].value = to; uses_[last].next != 0; uses_[last].value = to)
-      last = uses_[last].next;
-    uses_[last].next = std::exchange(records_[to].first_use, first);
-    uses_[uses_[last].next].prev = last;
-    return true;
   }
 
   // Node lists.
@@ -285,12 +234,17 @@ class Storage {
   std::vector<OutputRecord> outputs;
   // The first misuse of the building methods, kept for `Verify`.
   absl::Status misuse;
+  absl::Status* mistakes = nullptr;
+  // Rises with every change to what the graph computes.
+  uint64_t version = 0;
+  std::shared_ptr<Journal> journal;
 
  private:
   struct LocationRecord {
     uint32_t name = 0;
     int line = 0;
     int column = 0;
+    bool operator==(const LocationRecord&) const = default;
   };
   struct HashMember {
     size_t operator()(const auto& item) const { return item.Hash(); }
@@ -311,6 +265,8 @@ class Storage {
     --list.size;
   }
 
+  OpId InternOpByHash(std::string_view name);
+  AttrsId InternParticular(OpId op, const Attrs& attrs);
   Id NewRecord();
   void FreeRecord(Id id);
   void FreeDetails(Id id);
@@ -332,16 +288,19 @@ class Storage {
   Slots<Details, 8> details_;
   Arena<LocationRecord> locations_;
   Pool<std::string, StringHash> location_names_;
-  std::vector<std::shared_ptr<const OpDef>> opaque_ops_;
+  std::vector<uint64_t> host_ids_;
+  std::vector<std::shared_ptr<const OpEntry>> opaque_ops_;
   OpIds opaque_ids_;
+  // A prime length, as the addresses of strings are often aligned.
+  std::array<OpId, 61> recent_ops_ = {};
 };
 
 inline std::string LabelOf(const Storage& storage, Id id) { return Label(storage.Make<Value>(id)); }
 
 // The steps of every commit are inline.
 
-inline Id Storage::NewRecord() {
-  if (free_records_ == 0) return records_.Extend(1);
+[[gnu::always_inline]] inline Id Storage::NewRecord() {
+  if (free_records_ == 0) return records_.Append({});
   const Id id = free_records_;
   free_records_ = records_[id].next;
   records_[id] = {.generation = records_[id].generation};
@@ -349,8 +308,9 @@ inline Id Storage::NewRecord() {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): further results have none of their own.
-inline void Storage::FreeRecord(Id id) {
-  if (records_[id].details != 0) FreeDetails(id);
+[[gnu::always_inline]] inline void Storage::FreeRecord(Id id) {
+  if (records_[id].details != 0) [[unlikely]]
+    FreeDetails(id);
   Record& record = records_[id];
   record.op = kNoOp;
   record.flags = 0;
@@ -362,17 +322,12 @@ inline void Storage::FreeRecord(Id id) {
 [[gnu::always_inline]] inline Id Storage::NewNode(OpId op_id, uint32_t num_operands) {
   const Id id = NewRecord();
   const UseId operands = NewUses(num_operands);
-  for (uint32_t i = 0; i < num_operands; ++i) uses_[operands + i] = {.user = id};
   Record& record = records_[id];
   record.op = op_id;
+  record.flags = op(op_id).record_flags;
   record.operands = operands;
   record.num_operands = num_operands;
-  const OpDef& def = op(op_id);
-  if (!def.has(Trait::kPure)) record.set(Record::kImpure);
-  if (def.has(Trait::kMutableResult)) {
-    record.set(Record::kMutable);
-    has_mutable_values_ = true;
-  }
+  has_mutable_values_ |= record.has(Record::kMutable);
   return id;
 }
 
@@ -383,13 +338,14 @@ inline void Storage::FreeRecord(Id id) {
   FreeRecord(node);
 }
 
-inline void Storage::InsertOperator(Id node, Id next) {
+[[gnu::always_inline]] inline void Storage::InsertOperator(Id node, Id next) {
   constexpr uint64_t kGap = uint64_t{1} << 30U;
   Insert(operators, node, next);
   const uint64_t low = records_[records_[node].prev].order;
   const uint64_t room = next == 0 ? 2 * kGap : records_[next].order - low;
   records_[node].order = low + (room / 2);
-  if (room < 2) SpreadOrderAround(node);
+  if (room < 2) [[unlikely]]
+    SpreadOrderAround(node);
 }
 
 }  // namespace graft::internal

@@ -1,6 +1,7 @@
 #include "graft/ir/tensor.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -16,6 +17,8 @@ struct Tensor::Data {
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
   std::optional<std::string> label;
+  // Where the bytes of a small copy lie.
+  std::array<uint64_t, 4> few_bytes = {};
 };
 
 namespace {
@@ -44,6 +47,22 @@ Tensor FromNumbers(Type type, std::span<const Number> numbers) {
 
 bool HasElements(const Tensor& tensor) { return !tensor.is_opaque() && tensor.is_well_formed(); }
 
+template <typename List>
+internal::OptionalList<List> WidenInts(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (!internal::HoldsInts(dtype) || !HasElements(tensor)) return std::nullopt;
+  if (dtype == DType::kInt32) {
+    const std::span<const int32_t> ints = tensor.elements<int32_t>();
+    return internal::OptionalList<List>(std::in_place, ints.begin(), ints.end());
+  }
+  List ints(tensor.num_elements());
+  for (size_t i = 0; i < ints.size(); ++i) {
+    ints[i] = internal::LoadInt(dtype, tensor.bytes().data(), i);
+    if (ints[i] < 0 && dtype == DType::kUInt64) return std::nullopt;
+  }
+  return ints;
+}
+
 }  // namespace
 
 Tensor Tensor::View(Type type, std::span<const std::byte> bytes,
@@ -59,7 +78,16 @@ Tensor Tensor::View(Type type, std::span<const std::byte> bytes,
 }
 
 Tensor Tensor::Copy(Type type, std::span<const std::byte> bytes) {
-  return Adopt(std::move(type), std::vector<std::byte>(bytes.begin(), bytes.end()));
+  if (bytes.size() > sizeof(Data::few_bytes)) {
+    return Adopt(std::move(type), std::vector<std::byte>(bytes.begin(), bytes.end()));
+  }
+  auto data = std::make_shared<Data>(Data{std::move(type)});
+  const auto copy = std::as_writable_bytes(std::span(data->few_bytes)).first(bytes.size());
+  std::ranges::copy(bytes, copy.begin());
+  data->bytes = copy;
+  Tensor tensor;
+  tensor.data_ = std::move(data);
+  return tensor;
 }
 
 Tensor Tensor::FromDoubles(Type type, std::span<const double> numbers) {
@@ -105,17 +133,13 @@ bool Tensor::is_well_formed() const {
   return BitWidth(dtype()) == 0 || type().byte_size() == std::ssize(bytes());
 }
 
-std::optional<std::vector<int64_t>> Tensor::ToInts() const {
-  if (!internal::HoldsInts(dtype()) || !HasElements(*this)) return std::nullopt;
-  std::vector<int64_t> ints(num_elements());
-  for (size_t i = 0; i < ints.size(); ++i) {
-    ints[i] = internal::LoadInt(data_->type.dtype(), data_->bytes.data(), i);
-    if (ints[i] < 0 && dtype() == DType::kUInt64) return std::nullopt;
-  }
-  return ints;
+internal::OptionalList<std::vector<int64_t>> Tensor::ToInts() const {
+  return WidenInts<std::vector<int64_t>>(*this);
 }
 
-std::optional<std::vector<double>> Tensor::ToDoubles() const {
+internal::OptionalList<Dims> Tensor::ToDims() const { return WidenInts<Dims>(*this); }
+
+internal::OptionalList<std::vector<double>> Tensor::ToDoubles() const {
   if (!internal::HoldsNumbers(dtype()) || !HasElements(*this)) return std::nullopt;
   if (const auto floats = elements<float>(); !floats.empty()) {
     return std::vector<double>(floats.begin(), floats.end());
@@ -127,7 +151,7 @@ std::optional<std::vector<double>> Tensor::ToDoubles() const {
   return numbers;
 }
 
-std::optional<std::vector<std::string_view>> Tensor::ToStrings() const {
+internal::OptionalList<std::vector<std::string_view>> Tensor::ToStrings() const {
   const int64_t count = num_elements();
   const int64_t size = std::ssize(bytes());
   if (dtype() != DType::kString || is_opaque() || count == kDynamic) return std::nullopt;
@@ -166,7 +190,7 @@ std::optional<double> Tensor::splat() const {
 
 Tensor Tensor::WithType(Type type) const {
   if (is_opaque()) return Opaque(std::move(type), std::string(label()));
-  return View(std::move(type), data_->bytes, data_->owner);
+  return View(std::move(type), data_->bytes, data_->owner ? data_->owner : data_);
 }
 
 size_t Tensor::Hash() const {

@@ -75,13 +75,14 @@ bool Shape::is_static() const {
 }
 
 int64_t Shape::num_elements() const {
-  if (!is_static()) return kDynamic;
-  if (std::ranges::count(dims_, 0) != 0) return 0;
+  if (!has_rank_) return kDynamic;
+  constexpr int64_t kTooMany = int64_t{1} << 56;
   int64_t count = 1;
   for (const int64_t dim : dims_) {
-    if (__builtin_mul_overflow(count, dim, &count) || count >= (int64_t{1} << 56)) return kDynamic;
+    if (dim < 0) return kDynamic;
+    if (__builtin_mul_overflow(count, dim, &count)) count = kTooMany;  // A later 0 still counts.
   }
-  return count;
+  return count < kTooMany ? count : kDynamic;
 }
 
 Quantization Quantization::PerTensor(float scale, int64_t zero_point) {
@@ -89,7 +90,8 @@ Quantization Quantization::PerTensor(float scale, int64_t zero_point) {
 }
 
 bool operator==(const Quantization& a, const Quantization& b) {
-  return std::ranges::equal(a.scales, b.scales, {}, BitsOf, BitsOf) &&
+  return std::ranges::equal(std::as_bytes(std::span(a.scales)),
+                            std::as_bytes(std::span(b.scales))) &&
          a.zero_points == b.zero_points && (a.is_per_tensor() || a.axis == b.axis);
 }
 
@@ -124,13 +126,29 @@ int64_t Type::byte_size() const {
 }
 
 size_t Type::Hash() const {
-  size_t hash = absl::HashOf(dtype_, shape_.dims());
-  if (quantization_ == nullptr) return hash;
-  for (const float scale : quantization_->scales) hash = (hash * 31) + BitsOf(scale);
-  return absl::HashOf(hash, quantization_->zero_points);
+  auto hash = static_cast<uint64_t>(dtype_);
+  const auto add = [&](uint64_t number) {
+    hash = (std::rotl(hash, 5) ^ number) * 0x9E3779B97F4A7C15;
+  };
+  for (const int64_t dim : shape_.dims()) add(dim);
+  if (quantization_ != nullptr) {
+    for (const float scale : quantization_->scales) add(BitsOf(scale));
+    // Zero points that differ by channel are rare.
+    if (!quantization_->zero_points.empty()) add(quantization_->zero_points[0]);
+  }
+  return absl::HashOf(hash);
 }
 
-bool operator==(const Type& a, const Type& b) { return SameElements(a, b) && a.shape_ == b.shape_; }
+bool operator==(const Type& a, const Type& b) {
+  const std::span<const int64_t> these = a.shape_.dims();
+  const std::span<const int64_t> those = b.shape_.dims();
+  if (a.dtype_ != b.dtype_ || these.size() != those.size()) return false;
+  for (size_t i = 0; i < these.size(); ++i) {
+    if (these[i] != those[i]) return false;
+  }
+  return a.shape_.has_rank() == b.shape_.has_rank() &&
+         SameQuantization(a.quantization(), b.quantization());
+}
 
 bool SameElements(const Type& a, const Type& b) {
   return a.dtype() == b.dtype() && SameQuantization(a.quantization(), b.quantization());

@@ -26,20 +26,21 @@ struct UseRecord {
 // in a row are joined, and the next fusion takes its operands from there instead of new memory.
 class UseArena {
  public:
-  UseArena() { records_.Extend(1); }
+  UseArena() { records_.Append({}); }
 
   UseRecord& operator[](UseId id) { return records_[id]; }
   const UseRecord& operator[](UseId id) const { return records_[id]; }
 
+  void Reserve(size_t count) { records_.Reserve(count); }
+
   // The records may hold anything.
-  UseId New(uint32_t count) {
-    if (count == 0) return 0;
-    if (count > latest_.count) return NewElsewhere(count);
+  [[gnu::always_inline]] UseId New(uint32_t count) {
+    if (count > latest_.count) return shelved_ == 0 ? records_.Extend(count) : NewElsewhere(count);
     latest_.count -= count;
     return std::exchange(latest_.first, latest_.first + count);
   }
 
-  void Free(UseId first, uint32_t count) {
+  [[gnu::always_inline]] void Free(UseId first, uint32_t count) {
     const bool adjoins = first + count == latest_.first || first == latest_.first + latest_.count;
     if (adjoins && latest_.count + count < kShort) {
       latest_ = {std::min(first, latest_.first), latest_.count + count};
@@ -60,7 +61,9 @@ class UseArena {
   UseId& Shelf(uint32_t count) { return count < kShort ? shelves_[count] : LongShelf(count); }
 
   void Shelve(Run run) {
-    if (run.count > 0) records_[run.first].next = std::exchange(Shelf(run.count), run.first);
+    if (run.count == 0) return;
+    records_[run.first].next = std::exchange(Shelf(run.count), run.first);
+    ++shelved_;
   }
 
   [[gnu::noinline]] UseId NewElsewhere(uint32_t count) {
@@ -68,6 +71,7 @@ class UseArena {
       UseId& shelf = Shelf(size);
       if (shelf == 0) continue;
       const UseId first = std::exchange(shelf, records_[shelf].next);
+      --shelved_;
       Shelve({first + count, size - count});
       return first;
     }
@@ -76,6 +80,7 @@ class UseArena {
 
   Arena<UseRecord> records_;
   Run latest_;
+  size_t shelved_ = 0;
   // Free runs by length, chained through `next`.
   std::array<UseId, kShort> shelves_ = {};
   absl::flat_hash_map<uint32_t, UseId> long_shelves_;

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "graft/ir/analysis.h"
 #include "graft/ir/status.h"
+#include "lib/rewrite/driver.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
 
@@ -79,6 +80,9 @@ class Pipeline {
  public:
   Pipeline(Module& module, const PassRegistry& registry, const PipelineOptions& options)
       : module_(module), registry_(registry), options_(options), observers_(options.observers) {}
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+  ~Pipeline() { internal::DropJournals(module_); }
 
   absl::Status Plan(const std::vector<std::string>& names) {
     GRAFT_RETURN_IF_ERROR(CheckFlags());
@@ -140,6 +144,7 @@ class Pipeline {
   struct PreparedStage {
     const Stage* stage;
     RuleSet rules;
+    internal::Bookmarks bookmarks = {};
   };
 
   absl::Status CheckFlags() const {
@@ -203,7 +208,7 @@ class Pipeline {
         known != report_.passes.end() ? *known : report_.passes.emplace_back(PassReport{pass.name});
     const auto start = std::chrono::steady_clock::now();
     Context context(OptionsOf(pass));
-    for (const PreparedStage& stage : prepared_.at(&pass)) {
+    for (PreparedStage& stage : prepared_.at(&pass)) {
       if (report_.reached_max_rewrites) break;
       GRAFT_RETURN_IF_ERROR(RunStage(stage, context, entry.report));
     }
@@ -217,7 +222,7 @@ class Pipeline {
     return absl::OkStatus();
   }
 
-  absl::Status RunStage(const PreparedStage& prepared, Context& context, Report& sum) {
+  absl::Status RunStage(PreparedStage& prepared, Context& context, Report& sum) {
     const Stage& stage = *prepared.stage;
     const bool explains = std::ranges::count(stage.rules, options_.explain, &Rule::name) != 0;
     if (!explains && !MeetsNeeds(module_, stage)) {
@@ -235,7 +240,10 @@ class Pipeline {
                               .context = &context};
     if (options_.max_rewrites) options.max_rewrites = *options_.max_rewrites - report_.commits;
     if (explains) options.explain = options_.explain;
-    GRAFT_ASSIGN_OR_RETURN(Report report, Rewrite(module_, prepared.rules, options));
+    const bool has_rounds = options_.repeat == Repeat::kUntilStable;
+    GRAFT_ASSIGN_OR_RETURN(Report report,
+                           internal::RewriteChanged(module_, prepared.rules, options,
+                                                    has_rounds ? &prepared.bookmarks : nullptr));
     report_.commits += report.commits;
     report_.reached_max_rewrites = report.reached_max_rewrites;
     // The last run says why the rule does not apply to the model as it ends up.

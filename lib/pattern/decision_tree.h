@@ -1,9 +1,8 @@
 // Narrows many programs down to the few that can match at a node.
 //
-// Each program contributes skeletons: the operators that it needs at fixed places below its root,
-// one skeleton for each way through its alternatives. The tree is a trie of those, so rules share
-// their common tests, and each inner node switches on one operator id. It may offer a program that
-// then fails, but never withholds one that would match.
+// Each inner state looks at the operator in one place below the root, once for all the programs
+// that are left, and each leaf lists those that remain. It may offer a program that then fails, but
+// never withholds one that would match.
 
 #ifndef GRAFT_LIB_PATTERN_DECISION_TREE_H_
 #define GRAFT_LIB_PATTERN_DECISION_TREE_H_
@@ -15,66 +14,52 @@
 
 #include "lib/ir/storage.h"
 #include "lib/pattern/program.h"
-#include "lib/support/stack.h"
 
 namespace graft::internal {
 
 class DecisionTree {
  public:
-  // The operand indices from the root to a place, each plus one, a byte each from the lowest.
-  using Path = uint64_t;
-
-  explicit DecisionTree(std::span<const Program> programs);
-  // Moving keeps the addresses that entrances hold; copying would not.
-  DecisionTree(DecisionTree&&) = default;
+  explicit DecisionTree(std::span<const ProgramPtr> programs);
 
   // Whether any program can have this operator as its root.
-  bool HasRoot(OpId op) const { return !states_[0].programs.empty() || roots_.Follow(op) != 0; }
+  bool HasRoot(OpId op) const { return Follow(states_[0], op) != kNoPrograms; }
 
-  // Gives the positions of the programs worth trying, ascending. They may lie in `scratch`.
-  [[gnu::always_inline]] std::span<const uint32_t> Candidates(const Storage& storage, Id root,
-                                                              Stack<uint32_t>& scratch) const {
-    const Entrance& entrance = entrances_[std::min<size_t>(storage[root].op, last_entrance_)];
-    return entrance.state == nullptr ? entrance.programs
-                                     : Descend(*entrance.state, storage, root, scratch);
+  // The positions of the programs worth trying, ascending.
+  [[gnu::always_inline]] std::span<const uint32_t> Candidates(const Storage& storage,
+                                                              Id root) const {
+    const State* state = &states_[Follow(states_[0], storage[root].op)];
+    while (state->path != 0) {
+      Id value = root;
+      for (Path path = state->path; path != 0; path >>= 8U) {
+        value = storage.Operand(value, (path & 0xFFU) - 1);
+      }
+      state = &states_[Follow(*state, storage[value].op)];
+    }
+    return {&numbers_[state->first], state->count};
   }
 
  private:
-  struct Switch {
-    Path path = 0;
-    // The next state for each operator from `first_op` on, or 0.
-    OpId first_op = 0;
-    std::vector<uint32_t> next;
+  class Builder;
+  // The operand indices from the root to a place, each plus one, a byte each from the lowest.
+  using Path = uint64_t;
+  static constexpr uint32_t kNoPrograms = 1;
 
-    uint32_t Follow(OpId op) const {
-      const auto index = static_cast<size_t>(op) - first_op;
-      return index < next.size() ? next[index] : 0;
-    }
-    uint32_t& Edge(OpId op);
-  };
+  // A state other than the first is a leaf if it has no path.
   struct State {
-    std::vector<uint32_t> programs;
-    std::vector<Switch> switches;
+    Path path = 0;
+    // Its part of `numbers_`. For a leaf, the programs. Otherwise the next state for each of
+    // `count` operators from `first_op` on, and then that for all others.
+    uint32_t first = 0;
+    uint32_t count = 0;
+    uint32_t first_op = 0;
   };
 
-  // What a root's operator alone decides: all of the answer, or else the state to go on from.
-  struct Entrance {
-    std::span<const uint32_t> programs;
-    const State* state = nullptr;
-  };
+  uint32_t Follow(const State& state, OpId op) const {
+    return numbers_[state.first + std::min(op - state.first_op, state.count)];
+  }
 
-  void Prune();
-  void MakeEntrances();
-  std::span<const uint32_t> Descend(const State& state, const Storage& storage, Id root,
-                                    Stack<uint32_t>& scratch) const;
-  void Collect(const State& state, const Storage& storage, Id root, Stack<uint32_t>& found) const;
-
-  // State 0 holds the programs that take any root.
   std::vector<State> states_;
-  Switch roots_;
-  // By operator. The last stands for all further ones.
-  std::vector<Entrance> entrances_;
-  size_t last_entrance_ = 0;
+  std::vector<uint32_t> numbers_;
 };
 
 }  // namespace graft::internal

@@ -37,7 +37,7 @@ std::string KindOf(const Storage& storage, Id value) {
 std::string KindWanted(const Step& step) {
   switch (step.kind) {
     case Step::Kind::kLeaf:
-      return step.op == kInputOp ? "an input" : "a constant";
+      return step.ops[0] == kInputOp ? "an input" : "a constant";
     case Step::Kind::kOp:
       return HeadToString(*step.term);
     case Step::Kind::kResult:
@@ -89,8 +89,47 @@ NearMiss MissAt(const Search& search, const Term& part, std::string reason, int 
 
 }  // namespace
 
-std::optional<NearMiss> ExplainFailure(const Search& search) {
-  const Failure& failure = search.furthest_failure();
+int Search::Progress() const {
+  return static_cast<int>(std::ranges::count_if(bindings_.trail, [&](const Bindings::Entry& entry) {
+    return entry.step != kNoStep && step(entry.step).kind <= Step::Kind::kOp;
+  }));
+}
+
+void Search::NoteFailure(const Instruction& failed) {
+  using enum Instruction::Kind;
+  Failure failure = {Fault::kOtherKind, failed.step, bindings_.slots[failed.in]};
+  if (failed.kind == kRegion) return;  // It has told its own.
+  if (failed.kind == kTest) failure.fault = Fault::kTest;
+  if (failed.kind == kBody) failure.fault = Fault::kBody;
+  if (failed.kind == kEachUser || failed.kind == kOtherRoot) failure.fault = Fault::kNoOtherRoot;
+  if (failed.kind == kBind || failed.kind == kCall) {
+    failure.fault = Fault::kOtherValue;
+    failure.other = bindings_.slots[failed.out];
+  }
+  if (failed.kind <= kListOp &&
+      step(failed.step).Admits(storage_[failure.value].op) != Admission::kRefused) {
+    failure.fault = Fault::kOperandCount;
+  }
+  NoteFailure(failure);
+}
+
+void Search::NoteFailure(Failure failure) {
+  if (probes_ > 0) return;
+  const bool just_bound =
+      failure.fault == Fault::kOtherKind && step(failure.step).kind <= Step::Kind::kOp;
+  failure.progress = Progress() - (just_bound ? 1 : 0);
+  if (failure.progress <= failure_.progress) return;
+  bindings_.ForEach([&](StepId id, Id node) {
+    if (step(id).kind != Step::Kind::kOp || id == failure.step) return;
+    for (uint32_t i = 0; i < storage_[node].num_operands; ++i) {
+      if (storage_.Operand(node, i) == failure.value) failure.user = node;
+    }
+  });
+  failure_ = failure;
+}
+
+std::optional<NearMiss> ExplainFailure(Search& search) {
+  const Failure failure = search.TakeFurthestFailure();
   if (failure.progress <= 0) return std::nullopt;
   const Step& step = search.bindings().program->steps[failure.step];
   return MissAt(search, *step.term, Reason(*search.bindings().storage, step, failure),

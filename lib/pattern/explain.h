@@ -12,8 +12,8 @@
 
 namespace graft::internal {
 
-// For a search that was started with `explain`. Nothing if not even the root fitted.
-std::optional<NearMiss> ExplainFailure(const Search& search);
+// For a search with a program that explains. Nothing if not even the root fitted.
+std::optional<NearMiss> ExplainFailure(Search& search);
 // For a search that has found a binding, which is of no use because of `reason`.
 NearMiss ExplainRefusal(const Search& search, std::string reason);
 std::string DescribeEscape(const Storage& storage, Escape escape);

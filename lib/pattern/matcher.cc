@@ -36,15 +36,15 @@ std::vector<Id> AllNodes(const Storage& storage) {
 }  // namespace
 
 absl::StatusOr<Matcher> Matcher::Compile(const Registry& registry, const Pattern& pattern) {
-  GRAFT_ASSIGN_OR_RETURN(Program program, internal::CompileProgram(registry, pattern.term()));
-  return Matcher(std::make_shared<const Program>(std::move(program)));
+  GRAFT_ASSIGN_OR_RETURN(auto program, internal::CompileProgram(registry, pattern.term()));
+  return Matcher(std::move(program));
 }
 
 std::optional<Match> Matcher::MatchAt(Node root, const MatchOptions& options) const {
   if (!root.is_alive() || !CanMatchIn(*program_, root.graph())) return std::nullopt;
   Search search(root.graph().storage());
   if (!SkipEscaping(search, search.First(*program_, root.id()), options)) return std::nullopt;
-  return search.Keep(program_);
+  return search.match();
 }
 
 std::vector<Match> Matcher::BindingsAt(Node root, const MatchOptions& options) const {
@@ -53,7 +53,7 @@ std::vector<Match> Matcher::BindingsAt(Node root, const MatchOptions& options) c
   Search search(root.graph().storage());
   for (bool found = search.First(*program_, root.id()); SkipEscaping(search, found, options);
        found = search.Next()) {
-    matches.push_back(search.Keep(program_));
+    matches.push_back(search.match());
   }
   return matches;
 }
@@ -64,7 +64,7 @@ std::vector<Match> Matcher::FindAll(const Graph& graph, const MatchOptions& opti
   Search search(graph.storage());
   for (const Id root : AllNodes(graph.storage())) {
     if (SkipEscaping(search, search.First(*program_, root), options)) {
-      matches.push_back(search.Keep(program_));
+      matches.push_back(search.match());
     }
   }
   return matches;
@@ -74,8 +74,10 @@ std::vector<NearMiss> Matcher::Explain(const Graph& graph, const MatchOptions& o
   if (!CanMatchIn(*program_, graph)) return {};
   std::vector<NearMiss> misses;
   Search search(graph.storage());
+  const internal::ProgramPtr explaining = Explaining(*program_);
   for (const Id root : AllNodes(graph.storage())) {
-    if (!search.First(*program_, root, /*explain=*/true)) {
+    search.TakeFurthestFailure();
+    if (!search.First(*explaining, root)) {
       if (std::optional<NearMiss> miss = ExplainFailure(search)) misses.push_back(*std::move(miss));
       continue;
     }

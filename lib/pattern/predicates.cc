@@ -17,17 +17,19 @@
 namespace graft {
 namespace {
 
+using internal::Looked;
 using internal::Term;
 
 constexpr size_t kLargestExpression = 1000;
 
 Pattern Test(const Pattern& pattern, std::string text, std::string what,
-             std::function<bool(Value)> test) {
+             std::function<bool(Value)> test, Looked looks = Looked::kNear) {
   return Pattern(std::make_shared<const Term>(Term{.kind = Term::Kind::kTest,
                                                    .children = {pattern.term()},
                                                    .text = std::move(text),
                                                    .what = std::move(what),
-                                                   .test = std::move(test)}));
+                                                   .test = std::move(test),
+                                                   .looks = looks}));
 }
 
 const Attr& AttrOfNodeOrCallee(Node node, std::string_view key) {
@@ -136,13 +138,14 @@ Pattern IsQuantized(const Pattern& pattern, bool quantized) {
 }
 
 Pattern HasUses(const Pattern& pattern, int count) {
-  return Test(pattern, Cat("has_uses(", count, ")"), Cat("used exactly ", count, " times"),
-              [count](Value value) {
-                int seen = 0;
-                for (auto at = value.uses().begin(); at != Uses::end() && seen <= count; ++at)
-                  ++seen;
-                return seen == count;
-              });
+  return Test(
+      pattern, Cat("has_uses(", count, ")"), Cat("used exactly ", count, " times"),
+      [count](Value value) {
+        int seen = 0;
+        for (auto at = value.uses().begin(); at != Uses::end() && seen <= count; ++at) ++seen;
+        return seen == count;
+      },
+      Looked::kFar);
 }
 
 Pattern HasAttrs(const Pattern& pattern, const Attrs& attrs) {
@@ -156,7 +159,7 @@ Pattern HasAttrs(const Pattern& pattern, const Attrs& attrs) {
 
 Pattern Where(const Pattern& pattern, std::string what, std::function<bool(Value)> test) {
   std::string text = Cat("where(", what, ")");
-  return Test(pattern, std::move(text), std::move(what), std::move(test));
+  return Test(pattern, std::move(text), std::move(what), std::move(test), Looked::kAtTests);
 }
 
 Pattern WhereNode(const Pattern& pattern, std::string what, std::function<bool(Node)> test) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "graft/ir/status.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
@@ -11,42 +12,35 @@
 namespace graft::internal {
 namespace {
 
-using Kind = Step::Kind;
-
-// The way from a value up to the root of a pattern: kUsers and kResults, lowest first.
-using Ascent = std::optional<std::vector<Kind>>;
-
 // NOLINTBEGIN(misc-no-recursion): as deep as the pattern.
 class Compiler {
  public:
   explicit Compiler(const Registry& registry) : registry_(registry) {}
 
-  absl::StatusOr<Program> Run(const TermPtr& pattern) {
+  absl::StatusOr<ProgramPtr> Run(const TermPtr& pattern) {
     program_.pattern = pattern;
     program_.registry = &registry_.table();
+    program_.steps.reserve(16);
     program_.root = AddValue(*pattern);
-    program_.cut = Append({.kind = Kind::kCut});
     GRAFT_RETURN_IF_ERROR(status_);
-    ForSameNode(program_.root,
-                [&](Step& step) { program_.root_takes_any_result |= step.kind == Kind::kResult; });
+    program_.root_takes_any_result = !OnSameNode(program_.root, Kind::kResult).empty();
+    FindPrivateSteps();
     FindLocals();
     program_.depth = Depth();
-    program_.route = PlanRoute(program_);
-    for (StepId id = 0; id < program_.steps.size(); ++id) step(id).heads = HeadsOf(id);
-    return std::move(program_);
+    program_.code = Lower(program_, /*explains=*/false);
+    return std::make_shared<const Program>(std::move(program_));
   }
 
  private:
+  using Kind = Step::Kind;
+  // The way from a value up to the root of a pattern: kUsers and kResults, lowest first.
+  using Ascent = std::optional<std::vector<Kind>>;
+
   Step& step(StepId id) { return program_.steps[id]; }
 
-  // Children are appended before their parents.
-  StepId Append(Step step, const Term* handle = nullptr) {
-    const auto id = static_cast<StepId>(program_.steps.size());
-    if (handle != nullptr) step.term = handle;
+  StepId Append(Step step) {
     program_.steps.push_back(std::move(step));
-    program_.handles.push_back(handle);
-    if (handle != nullptr) program_.steps_by_handle[handle] = id;
-    return id;
+    return static_cast<StepId>(program_.steps.size() - 1);
   }
 
   StepId AddValue(const Term& term) {
@@ -57,12 +51,16 @@ class Compiler {
   }
 
   StepId Add(const Term& term) {
-    const StepId known = program_.FindByHash(&term);
-    if (known == kNoStep) return Append(Translate(term), &term);
-    if (term.kind == Term::Kind::kVariadic) {
-      status_.Update(Invalid("the list ", ToString(term), " is used twice"));
+    if (const auto known = steps_by_handle_.find(&term); known != steps_by_handle_.end()) {
+      if (term.kind == Term::Kind::kVariadic) {
+        status_.Update(Invalid("the list ", ToString(term), " is used twice"));
+      }
+      return known->second;
     }
-    return known;
+    const StepId id = Append(Translate(term));
+    step(id).term = &term;
+    step(id).has_handle = true;
+    return steps_by_handle_[&term] = id;
   }
 
   Step Translate(const Term& term) {
@@ -71,9 +69,9 @@ class Compiler {
       case Term::Kind::kWildcard:
         return {.kind = Kind::kWildcard};
       case Term::Kind::kInput:
-        return {.kind = Kind::kLeaf, .op = kInputOp};
+        return {.kind = Kind::kLeaf, .ops = {kInputOp}};
       case Term::Kind::kConstant:
-        return {.kind = Kind::kLeaf, .op = kConstantOp};
+        return {.kind = Kind::kLeaf, .ops = {kConstantOp}};
       case Term::Kind::kAbsent:
         return {.kind = Kind::kAbsent};
       case Term::Kind::kOp:
@@ -89,7 +87,7 @@ class Compiler {
         return Guarded(term, {.kind = Kind::kRegion, .children = {parent, element}});
       }
       case Term::Kind::kShared:
-        return {.kind = Kind::kGuarded, .children = {Share(AddValue(*children[0]))}};
+        return Sharing({.kind = Kind::kGuarded, .children = {AddValue(*children[0])}});
       case Term::Kind::kEither:
         return WithChildren(term, {.kind = Kind::kEither, .index = 2});
       case Term::Kind::kChain:
@@ -125,12 +123,9 @@ class Compiler {
   }
 
   Step TranslateBody(const Term& term) {
-    absl::StatusOr<Program> body = CompileProgram(registry_, term.children[1]);
+    absl::StatusOr<ProgramPtr> body = CompileProgram(registry_, term.children[1]);
     status_.Update(body.status());
-    if (!body.ok()) return {};
-    return {.kind = Kind::kBody,
-            .index = term.index,
-            .body = std::make_shared<const Program>(*std::move(body))};
+    return {.kind = Kind::kBody, .index = term.index, .body = body.value_or(nullptr)};
   }
 
   void AddOperand(const Term& term, Step& parent) {
@@ -143,7 +138,7 @@ class Compiler {
   }
 
   Step TranslateOp(const Term& term) {
-    Step op = {.kind = Kind::kOp, .covers = true, .is_private = true};
+    Step op = {.kind = Kind::kOp, .covers = true};
     op.any_operands = term.any_operands;
     for (const TermPtr& operand : term.children) AddOperand(*operand, op);
     int required = 0;
@@ -174,7 +169,7 @@ class Compiler {
     const auto fits = [&](const OpDef& def) {
       return fewest <= def.max_operands && most >= def.min_operands;
     };
-    std::vector<OpId> ids;
+    auto& ids = op.ops;
     for (const std::string& name : choice.names) {
       ids.push_back(table.Find(name));
       const OpDef& def = *table.ops[ids.back()];
@@ -199,14 +194,15 @@ class Compiler {
     if (choice.names.empty() && choice.symbol == 0 && choice.traits == Trait::kNone) {
       op.other_admission = admission(false);
     }
-    if (ids.size() == 1 && op.other_admission == Admission::kRefused) {
-      op.op = ids[0];
-      op.admission = admission(table.ops[op.op]->has(Trait::kCommutative));
-      return;
+    op.can_swap = op.other_admission == Admission::kEitherOrder;
+    if (ids.empty()) return;
+    std::ranges::sort(ids);
+    op.admissions.resize(ids.back() - ids.front() + 1);
+    for (const OpId id : ids) {
+      const Admission own = admission(table.ops[id]->has(Trait::kCommutative));
+      op.admissions[id - ids.front()] = own;
+      op.can_swap = op.can_swap || own == Admission::kEitherOrder;
     }
-    op.admissions.resize(table.ops.size());
-    for (const OpId id : ids)
-      op.admissions[id] = admission(table.ops[id]->has(Trait::kCommutative));
   }
 
   absl::Status UnknownOp(const std::string& name) const {
@@ -217,34 +213,36 @@ class Compiler {
     return Invalid("the operator ", name, " is not registered", DidYouMean(name, known));
   }
 
-  // The children that bind the same node as their parent.
-  std::span<const StepId> SameNodeChildren(StepId id) {
-    const std::span<const StepId> children = step(id).children;
-    switch (step(id).kind) {
-      case Kind::kEither:
-        return children.first(step(id).index);
-      case Kind::kGuarded:
-      case Kind::kResult:
-      case Kind::kTogether:
-        return children.first(1);
-      default:
-        return {};
-    }
-  }
-
-  void ForSameNode(StepId top, const std::function<void(Step&)>& visit) {
+  // The steps of this kind that can bind the same node as `top`.
+  Step::Ids OnSameNode(StepId top, Kind kind) {
+    Step::Ids found;
     std::vector<bool> reached(top + 1);
     reached[top] = true;
     for (StepId id = top + 1; id-- > 0;) {
       if (!reached[id]) continue;
-      visit(step(id));
-      for (const StepId child : SameNodeChildren(id)) reached[child] = true;
+      if (step(id).kind == kind) found.push_back(id);
+      for (const StepId child : step(id).SameNodeChildren()) reached[child] = true;
     }
+    return found;
   }
 
-  StepId Share(StepId id) {
-    ForSameNode(id, [](Step& step) { step.is_private = false; });
-    return id;
+  Step Sharing(Step step) {
+    step.shares = OnSameNode(step.children[0], Kind::kOp);
+    return step;
+  }
+
+  // A step is private if there is a way to it that is neither a root's nor through `shared`.
+  void FindPrivateSteps() {
+    std::vector<bool> exposed(program_.steps.size());
+    for (StepId id = program_.root + 1; id-- > 0;) {
+      Step& parent = step(id);
+      parent.is_private = parent.kind == Kind::kOp && exposed[id];
+      const size_t same = parent.SameNodeChildren().size();
+      const std::span<const StepId> branches = parent.Branches();
+      for (size_t i = 0; i < branches.size(); ++i) {
+        if (i >= same || (exposed[id] && parent.shares.empty())) exposed[branches[i]] = true;
+      }
+    }
   }
 
   // For each step, the one way from `anchor` up to it, if every match of it binds `anchor`.
@@ -253,7 +251,7 @@ class Compiler {
     ascents[anchor].emplace();
     for (StepId id = anchor + 1; id < ascents.size(); ++id) {
       Ascent& ascent = ascents[id];
-      const std::span<const StepId> same = SameNodeChildren(id);
+      const std::span<const StepId> same = step(id).SameNodeChildren();
       if (!same.empty() && std::ranges::all_of(same, [&](StepId child) {
             return ascents[child] == ascents[same[0]];
           })) {
@@ -273,8 +271,8 @@ class Compiler {
   Step TranslateTogether(const Term& term) {
     std::vector<StepId> roots;
     roots.reserve(term.children.size());
-    for (const TermPtr& root : term.children) roots.push_back(Share(AddValue(*root)));
-    Step together = {.kind = Kind::kTogether, .children = {roots[0]}};
+    for (const TermPtr& root : term.children) roots.push_back(AddValue(*root));
+    Step together = Sharing({.kind = Kind::kTogether, .children = {roots[0]}});
     for (size_t i = 1; i < roots.size(); ++i) {
       Ascent best;
       StepId best_anchor = 0;
@@ -294,7 +292,8 @@ class Compiler {
                                " shares no handle with the roots before it"));
         break;
       }
-      StepId next = Append({.kind = Kind::kOtherRoot, .children = {roots[i]}, .term = &term});
+      StepId next =
+          Append(Sharing({.kind = Kind::kOtherRoot, .children = {roots[i]}, .term = &term}));
       for (auto kind = best->rbegin(); kind != best->rend(); ++kind) {
         next = Append({.kind = *kind, .children = {next}, .term = &term});
       }
@@ -317,30 +316,15 @@ class Compiler {
   void FindLocals() {
     for (StepId element = 0; element < program_.steps.size(); ++element) {
       if (step(element).kind != Kind::kElement) continue;
+      step(element).is_independent = true;
+      if (step(element).children.empty()) continue;
       const std::vector<bool> inside = Reach(element, kNoStep);
       const std::vector<bool> outside = Reach(program_.root, element);
-      step(element).is_independent = true;
       for (StepId id = 0; id < element; ++id) {
         if (inside[id] && outside[id]) step(element).is_independent = false;
         if (inside[id] && !outside[id]) step(element).locals.push_back(id);
       }
     }
-  }
-
-  OpFilter HeadsOf(StepId id) {
-    const Step& top = step(id);
-    OpFilter heads;
-    if (top.kind == Kind::kGuarded || top.kind == Kind::kEither) {
-      for (const StepId child : SameNodeChildren(id)) heads.Add(step(child).heads);
-      return heads;
-    }
-    const bool names_ops = top.kind == Kind::kLeaf || top.kind == Kind::kOp;
-    if (!names_ops || top.other_admission != Admission::kRefused) return OpFilter::All();
-    if (top.op != kNoOp) heads.Add(top.op);
-    for (size_t op = 0; op < top.admissions.size(); ++op) {
-      if (top.admissions[op] != Admission::kRefused) heads.Add(static_cast<OpId>(op));
-    }
-    return heads;
   }
 
   int Depth() {
@@ -354,19 +338,21 @@ class Compiler {
 
   const Registry& registry_;
   Program program_;
+  absl::flat_hash_map<const Term*, StepId> steps_by_handle_;
   absl::Status status_;
 };
 
 }  // namespace
 
-absl::StatusOr<Program> CompileProgram(const Registry& registry, const TermPtr& pattern) {
+absl::StatusOr<ProgramPtr> CompileProgram(const Registry& registry, const TermPtr& pattern) {
   return Compiler(registry).Run(pattern);
 }
 // NOLINTEND(misc-no-recursion)
 
-StepId Program::FindByHash(const Term* handle) const {
-  const auto found = steps_by_handle.find(handle);
-  return found == steps_by_handle.end() ? kNoStep : found->second;
+ProgramPtr Explaining(const Program& program) {
+  auto copy = std::make_shared<Program>(program);
+  copy->code = Lower(program, /*explains=*/true);
+  return copy;
 }
 
 }  // namespace graft::internal

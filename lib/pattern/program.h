@@ -1,54 +1,30 @@
-// A compiled pattern: an array of steps, one for each handle, with operators resolved to ids.
-// A search binds one value to each step.
+// A compiled pattern: an array of steps, one for each handle, with operators resolved to ids, and
+// the code that binds a value to each step.
 
 #ifndef GRAFT_LIB_PATTERN_PROGRAM_H_
 #define GRAFT_LIB_PATTERN_PROGRAM_H_
 
-#include <bitset>
+#include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <memory>
+#include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "graft/ir/op.h"
 #include "graft/pattern/pattern.h"
 #include "lib/ir/op_table.h"
-#include "lib/pattern/route.h"
+#include "lib/pattern/code.h"
 #include "lib/pattern/term.h"
 
 namespace graft::internal {
 
-using StepId = uint32_t;
-inline constexpr StepId kNoStep = std::numeric_limits<StepId>::max();
-
-// What an operator pattern does with an operator.
-enum class Admission : uint8_t { kRefused, kInOrder, kEitherOrder };
-
-// A set of operators that may hold more than were added, as ids share bits.
-class OpFilter {
- public:
-  static OpFilter All() {
-    OpFilter all;
-    all.bits_.set();
-    return all;
-  }
-  void Add(OpId op) { bits_[op % kBits] = true; }
-  void Add(const OpFilter& other) { bits_ |= other.bits_; }
-  bool MayHold(OpId op) const { return bits_[op % kBits]; }
-
- private:
-  static constexpr size_t kBits = 512;
-  std::bitset<kBits> bits_;
-};
-
 struct Step {
   enum class Kind : uint8_t {
-    // These bind the value of their goal.
+    // These bind the value that they are matched with.
     kWildcard,
-    kLeaf,     // A constant or an input, as `op` says.
+    kLeaf,     // A constant or an input, as `ops` says.
     kOp,       // The children are its operands.
     kGuarded,  // The first child, and then the second, which checks something, if there is one.
     kEither,   // One of the first `index` children.
@@ -66,67 +42,73 @@ struct Step {
     kAnchor,   // Goes on with the child at the value bound to step `index`.
     kUsers,    // Goes on with the child at each user.
     kResults,  // Goes on with the child at each result.
-    kCut,      // Forgets the choices made since its goal was.
     kTuple,    // Never run: its children are spliced into an operator's.
   };
+  using Ids = absl::InlinedVector<StepId, 4>;
 
   Kind kind = Kind::kWildcard;
+  bool has_handle = false;
   bool covers = false;
-  // A covered node that may have no user outside the match.
+  // Whether its node may have no user outside the match, unless a step that is bound shares it.
   bool is_private = false;
   bool any_operands = false;
   // For kElement: whether it shares no handle with the rest, so that one way to match it will do.
   bool is_independent = false;
-  // For kOp: the admission of `op`, and of the operators in and beyond `admissions`.
-  Admission admission = Admission::kRefused;
+  // For kOp: whether any operator is tried in both orders.
+  bool can_swap = false;
+  // For kOp: the admission of the operators that are not among `ops`.
   Admission other_admission = Admission::kRefused;
-  OpId op = kNoOp;
   // For kOp, the position of its variadic child, or -1.
   int index = -1;
-  absl::InlinedVector<StepId, 4> children = {};
-  std::vector<Admission> admissions = {};
+  Ids children = {};
+  // Ascending.
+  absl::InlinedVector<OpId, 4> ops = {};
+  // For each id from the first of `ops` to the last.
+  absl::InlinedVector<Admission, 8> admissions = {};
   // For kElement: the steps that only it reaches.
-  std::vector<StepId> locals = {};
+  Ids locals = {};
+  // The operator steps that may have outside users where they bind the same node as this one.
+  Ids shares = {};
   const Term* term = nullptr;
   std::shared_ptr<const struct Program> body = nullptr;
-  // The operators of the values that it can bind, which lets the search look one step ahead.
-  OpFilter heads = OpFilter::All();
 
-  Admission Admits(OpId other) const {
-    if (other == op) return admission;
-    if (other < admissions.size()) return admissions[other];
-    return other >= kFirstOperator ? other_admission : Admission::kRefused;
+  Admission Admits(OpId op) const {
+    const size_t at = ops.empty() ? 0 : static_cast<size_t>(op) - ops[0];
+    const Admission listed = at < admissions.size() ? admissions[at] : Admission::kRefused;
+    return listed == Admission::kRefused && op >= kFirstOperator ? other_admission : listed;
+  }
+  // The children that a search may run. Those of a chain include links that only others reach.
+  std::span<const StepId> Branches() const {
+    return {children.data(), kind == Kind::kEither ? index : children.size()};
+  }
+  // Those that bind the same node as this step.
+  std::span<const StepId> SameNodeChildren() const {
+    if (kind == Kind::kEither) return Branches();
+    const bool has_one = kind == Kind::kGuarded || kind == Kind::kResult ||
+                         kind == Kind::kTogether || kind == Kind::kOtherRoot;
+    return {children.data(), has_one ? size_t{1} : 0};
   }
 };
 
-struct Program {
+struct Program : std::enable_shared_from_this<Program> {
+  Code code;
+  // Children come before their parents.
   std::vector<Step> steps;
   StepId root = 0;
-  StepId cut = 0;
-  Route route;
   // Whether the root pattern can bind a result other than the first.
   bool root_takes_any_result = false;
   // How many operators deep the pattern looks from its root.
   int depth = 0;
   const Registry::Table* registry = nullptr;
-
-  // By step, for looking handles up. Null for a step that no handle names.
-  std::vector<const Term*> handles;
-  absl::flat_hash_map<const Term*, StepId> steps_by_handle;
   TermPtr pattern;
-
-  StepId Find(const Term* handle) const {
-    // Most patterns are small, and then a scan beats hashing.
-    if (handles.size() > 24) return FindByHash(handle);
-    for (StepId id = 0; id < handles.size(); ++id) {
-      if (handles[id] == handle) return id;
-    }
-    return kNoStep;
-  }
-  StepId FindByHash(const Term* handle) const;
 };
 
-absl::StatusOr<Program> CompileProgram(const Registry& registry, const TermPtr& pattern);
+using ProgramPtr = std::shared_ptr<const Program>;
+
+absl::StatusOr<ProgramPtr> CompileProgram(const Registry& registry, const TermPtr& pattern);
+
+// The same program in a slower form, whose searches can say why they failed.
+ProgramPtr Explaining(const Program& program);
 
 }  // namespace graft::internal
 

@@ -7,306 +7,277 @@
 
 namespace graft::internal {
 
-using Kind = Step::Kind;
+using Do = Instruction::Kind;
 
 Search::Search(const Storage& storage) : storage_(storage) {
   bindings_.storage = &storage;
   match_.bindings_ = &bindings_;
 }
 
-Search::~Search() = default;
+void Search::Widen(Slot reach) {
+  reach_ = 2 * reach;
+  slots_.assign(2 * static_cast<size_t>(reach_), kUnbound);
+  bindings_.slots = &slots_[reach_];
+}
 
-inline void Search::Unwind(uint32_t trail_size) {
-  while (bindings_.trail.size() > trail_size) {
-    const Bindings::Entry entry = bindings_.trail.pop();
-    bindings_.values[entry.step] = entry.previous;
+[[gnu::always_inline]] inline const Instruction* Search::MatchOperands(const Instruction* at,
+                                                                       Id node) {
+  const Record& record = storage_[node];
+  const UseRecord* const uses = &storage_.use(record.operands);
+  Id* const out = bindings_.slots + at->out;
+  size_t count = at->count;
+  if (record.num_operands != count) [[unlikely]] {
+    if (record.num_operands < at->least || !storage_.AreAbsentFrom(node, count)) return nullptr;
+    while (count > record.num_operands) out[--count] = 0;
   }
-}
-
-void Search::Load(const Program& program, bool is_routed) {
-  Unwind(0);
-  std::vector<Id>& values = bindings_.values;
-  // A route overwrites its values, and leaves them behind.
-  if (bindings_.is_routed && !is_routed) std::ranges::fill(values, kUnbound);
-  if (values.size() < program.steps.size()) values.resize(program.steps.size(), kUnbound);
-  bindings_.program = &program;
-  bindings_.is_routed = is_routed;
-  steps_ = program.steps.data();
-}
-
-void Search::Reset(const Program& program, Id root) {
-  Load(program, /*is_routed=*/false);
-  goals_.clear();
-  choices_.clear();
-  bindings_.root = root;
-}
-
-// NOLINTBEGIN(misc-no-recursion): only into probes and bodies, as deep as the pattern nests them.
-bool Search::FirstByGoals(const Program& program, Id root, bool explain) {
-  Reset(program, root);
-  explain_ = explain;
-  if (explain) failure_ = {};
-  if (program.root_takes_any_result) {
-    for (uint32_t i = storage_.NumResults(root); i-- > 1;) {
-      Offer({program.root, storage_.Result(root, i), kProved, 0}, 0);
-    }
+  while (count-- > 0) {
+    out[count] = uses[count].value;
+    if (out[count] == 0 && count < at->least) return nullptr;
   }
-  return Prove({program.root, root, kProved, 0});
+  return at + at->jump;
 }
 
-bool Search::Resume() {
-  if (choices_.empty()) return false;
-  const Choice choice = choices_.pop();
-  Unwind(choice.trail_size);
-  goals_.truncate(choice.goals_size);
-  return Prove(choice.goal);
-}
-
-inline Search::GoalId Search::MatchOp(const Step& step, const Goal& goal) {
-  const Record& node = storage_[goal.value];
-  const Admission admission = step.Admits(node.op);
-  if (admission == Admission::kRefused) return Fail(Fault::kOtherKind, goal.step, goal.value);
-  if (step.any_operands) return goal.next;
-
-  const bool swapped = goal.resume != 0;
-  if (admission == Admission::kEitherOrder && !swapped &&
-      storage_.Operand(goal.value, 0) != storage_.Operand(goal.value, 1)) {
-    Offer(goal, 1);
-  }
-  if (step.index >= 0) return MatchVariadicOp(step, goal, swapped);
-
-  const auto count = static_cast<uint32_t>(step.children.size());
-  if (!storage_.AreAbsentFrom(goal.value, count))
-    return Fail(Fault::kOperandCount, goal.step, goal.value);
-  const StepId* children = step.children.data();
-  GoalId next = goal.next;
-  for (uint32_t i = count; i-- > 0;) {
-    const Id operand = storage_.Operand(goal.value, swapped && i < 2 ? 1 - i : i);
-    if (!MayBind(children[i], operand)) return kFailed;
-    next = Push(children[i], operand, next);
-  }
+[[gnu::always_inline]] inline const Instruction* Search::MatchOpSet(const Instruction* at,
+                                                                    Id node) {
+  const OpId op = storage_[node].op;
+  const Admission admission = op == at->op ? at->admission : step(at->step).Admits(op);
+  if (admission == Admission::kRefused) return nullptr;
+  const Instruction* next =
+      at->kind == Do::kOpSet ? MatchOperands(at, node) : MatchListOp(at, node);
+  const Id* const out = bindings_.slots + at->out;
+  if (next != nullptr && admission == Admission::kEitherOrder && out[0] != out[1]) Offer(at + 1);
   return next;
 }
 
-inline Search::GoalId Search::MatchEither(const Step& step, const Goal& goal) {
-  const auto count = static_cast<uint32_t>(step.index);
-  const auto first_from = [&](uint32_t i) {
-    while (i < count && !MayBind(step.children[i], goal.value)) ++i;
-    return i;
-  };
-  const uint32_t taken = first_from(goal.resume);
-  if (taken == count) return kFailed;
-  if (const uint32_t later = first_from(taken + 1); later < count) Offer(goal, later);
-  return Push(step.children[taken], goal.value, goal.next);
-}
-
-// The common steps are handled here, and the rest in `Advance`.
-bool Search::Prove(Goal goal) {
-  while (true) {
-    const Step& step = steps_[goal.step];
-    const bool binds = step.kind <= Kind::kTogether && goal.resume == 0;
-    GoalId next = goal.next;
-    if (const Id bound = bindings_.values[goal.step]; binds && bound != kUnbound) {
-      if (bound != goal.value) next = Fail(Fault::kOtherValue, goal.step, goal.value, bound);
-    } else {
-      if (binds) Bind(goal.step, goal.value);
-      if (step.kind == Kind::kOp) {
-        next = MatchOp(step, goal);
-      } else if (step.kind == Kind::kGuarded) {
-        // The commonest step of all goes straight on to its subject.
-        if (step.children.size() > 1) next = Push(step.children[1], goal.value, next);
-        goal = {step.children[0], goal.value, next, 0};
-        continue;
-      } else if (step.kind == Kind::kEither) {
-        next = MatchEither(step, goal);
-      } else if (step.kind > Kind::kOp) {
-        next = Advance(step, goal);
-      } else if (step.kind == Kind::kLeaf ? storage_[goal.value].op != step.op : goal.value == 0) {
-        next = Fail(Fault::kOtherKind, goal.step, goal.value);
-      }
-    }
-    if (next < kFailed) {
-      goal = goals_[next];
-    } else if (next == kProved) {
-      return true;
-    } else if (choices_.empty()) {
-      return false;
-    } else {
-      const Choice choice = choices_.pop();
-      Unwind(choice.trail_size);
-      goals_.truncate(choice.goals_size);
-      goal = choice.goal;
-    }
+const Instruction* Search::MatchListOp(const Instruction* at, Id node) {
+  const uint32_t count = storage_[node].num_operands;
+  if (count + 1 < at->count) return nullptr;
+  const auto list = static_cast<uint32_t>(step(at->step).index);
+  Id* const out = bindings_.slots + at->out;
+  for (uint32_t i = 0; i < list; ++i) {
+    out[i] = storage_.Operand(node, i);
+    if (out[i] == 0 && i < at->least) return nullptr;
   }
-}
-
-Search::GoalId Search::Advance(const Step& step, const Goal& goal) {
-  const Id value = goal.value;
-  switch (step.kind) {
-    case Kind::kTogether: {
-      GoalId next = goal.next;
-      for (size_t i = step.children.size(); i-- > 0;) next = Push(step.children[i], value, next);
-      return next;
-    }
-    case Kind::kResult:
-      if (step.index >= 0 && std::cmp_not_equal(storage_.ResultIndex(value), step.index)) break;
-      return Push(step.children[0], storage_.NodeOf(value), goal.next);
-    case Kind::kAbsent:
-      if (value != 0) break;
-      return goal.next;
-    case Kind::kMaybe:
-      return value == 0 ? goal.next : Push(step.children[0], value, goal.next);
-    case Kind::kElement:
-      return MatchElement(step, goal);
-    case Kind::kOtherRoot:
-      return MatchOtherRoot(step, goal);
-    case Kind::kTest:
-      if (step.term->test(storage_.Make<Value>(value))) return goal.next;
-      return Fail(Fault::kTest, goal.step, value);
-    case Kind::kBody:
-      return MatchBody(step, goal);
-    case Kind::kRegion:
-      return MatchRegion(step, goal);
-    case Kind::kAnchor:
-      return Push(step.children[0], bindings_.values[step.index], goal.next);
-    case Kind::kUsers:
-      return MatchUsers(step, goal);
-    case Kind::kResults:
-      if (goal.resume + 1 < storage_.NumResults(value)) Offer(goal, goal.resume + 1);
-      return Push(step.children[0], storage_.Result(value, goal.resume), goal.next);
-    case Kind::kCut:
-      choices_.truncate(value);
-      return goal.next;
-    default:
-      break;
+  for (uint32_t i = list + 1; i < at->count; ++i) {
+    out[i] = storage_.Operand(node, count + i - at->count);
   }
-  return Fail(Fault::kOtherKind, goal.step, value);
+  return at + at->jump;
 }
 
-Search::GoalId Search::MatchVariadicOp(const Step& step, const Goal& goal, bool swapped) {
-  const uint32_t count = storage_[goal.value].num_operands;
-  const auto list = static_cast<uint32_t>(step.index);
-  const auto fixed = static_cast<uint32_t>(step.children.size() - 1);
-  if (count < fixed) return Fail(Fault::kOperandCount, goal.step, goal.value);
-  const uint32_t length = count - fixed;
-  GoalId next = goal.next;
-  for (uint32_t i = count; i-- > 0;) {
-    const uint32_t child = i < list + length ? std::min(i, list) : i + 1 - length;
-    const Id operand = storage_.Operand(goal.value, swapped && i < 2 ? 1 - i : i);
-    if (!MayBind(step.children[child], operand)) return kFailed;
-    next = Push(step.children[child], operand, next);
+// For kBind and kCall, which differ in where the step's code lies.
+[[gnu::always_inline]] inline const Instruction* Search::Enter(const Instruction* at, Id value) {
+  const bool is_call = at->kind == Do::kCall;
+  const Instruction* const after = at + (is_call ? 1 : at->jump);
+  if (const Id bound = bindings_.slots[at->out]; bound != kUnbound) {
+    return bound == value ? after : nullptr;
   }
-  return next;
-}
-
-Search::GoalId Search::MatchElement(const Step& step, const Goal& goal) {
-  Bind(goal.step, goal.value);
-  if (step.children.empty()) return goal.next;
-  for (const StepId local : step.locals) {
-    if (bindings_.values[local] != kUnbound) Bind(local, kUnbound);
+  Bind(at->out, value, at->step);
+  if (at->count != 0) {
+    bindings_.slots[at->count] = after - bindings_.program->code.instructions.data();
   }
-  // Without the cut, a list of n elements with two ways each would have 2^n bindings.
-  const GoalId next =
-      step.is_independent ? Push(bindings_.program->cut, choices_.size(), goal.next) : goal.next;
-  return Push(step.children[0], goal.value, next);
+  return at + (is_call ? at->jump : 1);
 }
 
-Search::GoalId Search::MatchOtherRoot(const Step& step, const Goal& goal) {
-  const auto is_this_root = [&](const Bindings::Entry& entry) {
-    const Kind kind = steps_[entry.step].kind;
-    return entry.value == goal.value && (kind == Kind::kOtherRoot || kind == Kind::kTogether);
-  };
-  if (std::ranges::any_of(bindings_.trail, is_this_root)) {
-    return Fail(Fault::kNoOtherRoot, goal.step, goal.value);
+[[gnu::always_inline]] inline const Instruction* Search::Branch(const Instruction* at, Id value) {
+  const OpFilter* const filters = &bindings_.program->code.filters[at->count];
+  const OpId op = storage_[value].op;
+  const bool may_hold_later = filters[1].MayHold(op);
+  if (!filters[0].MayHold(op)) return may_hold_later ? at + at->jump : nullptr;
+  if (may_hold_later) Offer(at + at->jump);
+  return at + 1;
+}
+
+const Instruction* Search::StartElement(const Instruction* at, Id value) {
+  Id* const slots = bindings_.slots;
+  const std::vector<Home>& homes = bindings_.program->code.homes;
+  for (Slot slot = at->out; slot < at->out + static_cast<Slot>(at->count); ++slot) {
+    Bind(slot, slots[slot], kNoStep);
   }
-  Bind(goal.step, goal.value);
-  return Push(step.children[0], goal.value, goal.next);
+  for (const StepId local : step(at->step).locals) {
+    if (slots[homes[local].slot] != kUnbound) Bind(homes[local].slot, kUnbound, kNoStep);
+  }
+  Bind(homes[at->step].slot, value, at->step);
+  ++slots[at->out];
+  slots[at->out + 1] = choices_.size();
+  return at + 1;
 }
 
-Search::GoalId Search::MatchUsers(const Step& step, const Goal& goal) {
-  UseId at = goal.resume != 0 ? goal.resume : storage_[goal.value].first_use;
-  for (; at != 0; at = storage_.use(at).next) {
-    const Id user = storage_.use(at).user;
+const Instruction* Search::NextOperand(const Instruction* at, Id node) {
+  const uint32_t end = storage_[node].num_operands - at->least;
+  const uint32_t first = bindings_.slots[at->out];
+  if (at->jump > 1 && first < end) return StartElement(at, storage_.Operand(node, first));
+  const Slot element = bindings_.program->code.homes[at->step].slot;
+  for (uint32_t i = first; i < end; ++i) Bind(element, storage_.Operand(node, i), at->step);
+  return at + at->jump;
+}
+
+const Instruction* Search::NextUser(const Instruction* at, Id value, UseId use) {
+  for (; use != 0; use = storage_.use(use).next) {
+    const Id user = storage_.use(use).user;
     if (user == 0) continue;
     // A node that uses the value twice is tried once.
     UseId first = storage_[user].operands;
-    while (storage_.use(first).value != goal.value) ++first;
-    if (first != at) continue;
-    if (storage_.use(at).next != 0) Offer(goal, storage_.use(at).next);
-    return Push(step.children[0], user, goal.next);
+    while (storage_.use(first).value != value) ++first;
+    if (first != use) continue;
+    if (storage_.use(use).next != 0) Offer(at, storage_.use(use).next);
+    bindings_.slots[at->out] = user;
+    return at + 1;
   }
-  return Fail(Fault::kNoOtherRoot, goal.step, goal.value);
+  return nullptr;
 }
 
-Search::GoalId Search::MatchBody(const Step& step, const Goal& goal) {
-  const Node node = storage_.Make<Node>(storage_.NodeOf(goal.value));
+bool Search::IsNewRoot(Id node) const {
+  return std::ranges::none_of(bindings_.trail, [&](const Bindings::Entry& entry) {
+    if (entry.value != node || entry.step == kNoStep) return false;
+    const Step::Kind kind = step(entry.step).kind;
+    return kind == Step::Kind::kOtherRoot || kind == Step::Kind::kTogether;
+  });
+}
+
+// NOLINTBEGIN(misc-no-recursion): only into probes and bodies, as deep as the pattern nests them.
+bool Search::MatchBody(const Step& step, Id value) {
+  const Node node = storage_.Make<Node>(storage_.NodeOf(value));
   const std::vector<std::string>& keys = node.op().graph_attrs;
   const Graph* graph = storage_.module != nullptr && step.index < std::ssize(keys)
                            ? storage_.module->Find(node.attr(keys[step.index]).as_graph())
                            : nullptr;
-  if (graph != nullptr && graph->num_outputs() > 0) {
-    const Id output = graph->output(0).value.id();
-    Search inner(graph->storage());
-    inner.Reset(*step.body, graph->storage().NodeOf(output));
-    if (inner.Prove({step.body->root, output, kProved, 0})) return goal.next;
-  }
-  return Fail(Fault::kBody, goal.step, goal.value);
+  if (graph == nullptr || graph->num_outputs() == 0) return false;
+  const Id output = graph->output(0).value.id();
+  const Instruction* start = step.body->code.instructions.data();
+  Search inner(graph->storage());
+  inner.Reset(*step.body, output);
+  // Only this result of its node counts.
+  if (step.body->root_takes_any_result) inner.bindings_.slots[(start++)->out] = output;
+  return inner.Run(start, 0);
 }
 
-bool Search::Probe(StepId step, Id value) {
-  if (prober_ == nullptr) prober_ = std::make_unique<Search>(storage_);
-  prober_->Reset(*bindings_.program, bindings_.root);
-  prober_->bindings_.values = bindings_.values;
-  return prober_->Prove({step, value, kProved, 0});
+const Instruction* Search::ExecuteRare(const Instruction* at, Id value, uint32_t state) {
+  Id* const slots = bindings_.slots;
+  switch (at->kind) {
+    case Do::kResult:
+      slots[at->out] = storage_.NodeOf(value);
+      return step(at->step).index < 0 || storage_.ResultIndex(value) == at->count ? at + 1
+                                                                                  : nullptr;
+    case Do::kEachResult:
+      if (state + 1 < storage_.NumResults(value)) Offer(at, state + 1);
+      slots[at->out] = storage_.Result(value, state);
+      return at + 1;
+    case Do::kEachUser:
+      looked_ = Looked::kFar;
+      return NextUser(at, value, state != 0 ? state : storage_[value].first_use);
+    case Do::kOtherRoot:
+      if (!IsNewRoot(value)) return nullptr;
+      Bind(at->out, value, at->step);
+      return at + 1;
+    case Do::kBody:
+      looked_ = Looked::kFar;
+      return MatchBody(step(at->step), value) ? at + 1 : nullptr;
+    case Do::kRegion:
+      looked_ = Looked::kFar;
+      return FindRegion(at, storage_.NodeOf(value)) ? at + at->jump : nullptr;
+    case Do::kNextInRegion: {
+      const Id node = bindings_.trail[value - slots[at->out]].value;
+      return node == 0 ? at + at->jump : StartElement(at, node);
+    }
+    default:
+      choices_.truncate(value);
+      return at + 1;
+  }
+}
+
+[[gnu::always_inline]] inline const Instruction* Search::Execute(const Instruction* at,
+                                                                 uint32_t state) {
+  Id* const slots = bindings_.slots;
+  const Id value = slots[at->in];
+  const auto next_if = [at](bool holds) { return holds ? at + 1 : nullptr; };
+  switch (at->kind) {
+    case Do::kOp:
+      return storage_[value].op == at->op ? MatchOperands(at, value) : nullptr;
+    case Do::kOpSet:
+    case Do::kListOp:
+      return MatchOpSet(at, value);
+    case Do::kAnyOperands:
+      return next_if(step(at->step).Admits(storage_[value].op) != Admission::kRefused);
+    case Do::kSwap:
+      std::swap(slots[at->out], slots[at->out + 1]);
+      return at + 1;
+    case Do::kLeaf:
+      return next_if(storage_[value].op == at->op);
+    case Do::kPresent:
+      return next_if(value != 0);
+    case Do::kAbsent:
+      return next_if(value == 0);
+    case Do::kSame:
+      return next_if(value == slots[at->out]);
+    case Do::kTest: {
+      const Term& term = *step(at->step).term;
+      if (term.test(storage_.Make<Value>(value))) return at + 1;
+      looked_ = std::max(looked_, term.looks);
+      return nullptr;
+    }
+    case Do::kBind:
+    case Do::kCall:
+      return Enter(at, value);
+    case Do::kReturn:
+      return &bindings_.program->code.instructions[value];
+    case Do::kJump:
+      return at + at->jump;
+    case Do::kJumpIfAbsent:
+      return at + (value == 0 ? at->jump : 1);
+    case Do::kAlternative:
+      return Branch(at, value);
+    case Do::kStartList:
+      slots[at->out] = at->count;
+      return at + 1;
+    case Do::kNextOperand:
+      return NextOperand(at, value);
+    default:
+      return ExecuteRare(at, value, state);
+  }
+}
+
+bool Search::Run(const Instruction* at, uint32_t floor) {
+  while (true) {
+    uint32_t state = 0;
+    if (at == nullptr) {
+      if (choices_.size() == floor) return false;
+      const Choice choice = choices_.pop();
+      Unwind(choice.trail_size);
+      at = choice.at;
+      state = choice.state;
+    }
+    while (true) {
+      if (at->kind == Do::kDone) return true;
+      const Instruction* const next = Execute(at, std::exchange(state, 0));
+      if (next == nullptr) break;
+      at = next;
+    }
+    if (bindings_.program->code.explains) [[unlikely]]
+      NoteFailure(*at);
+    at = nullptr;
+  }
 }
 // NOLINTEND(misc-no-recursion)
 
 Escape Search::FindEscapeInFull() {
   covered_.clear();
+  shared_.clear();
+  bindings_.ForEach([&](StepId id, Id value) {
+    if (step(id).covers) covered_.push_back(value);
+    for (const StepId op : step(id).shares) shared_.emplace_back(op, storage_.NodeOf(value));
+  });
+  std::ranges::sort(covered_);
+  std::ranges::sort(shared_);
   Escape escape;
-  bindings_.ForEach([&](StepId step, Id node) {
-    if (escape.node != 0 || !steps_[step].is_private || node == bindings_.root) return;
-    if (storage_.HasOneUse(node) && !storage_[node].has(Record::kManyResults)) return;
-    if (covered_.empty()) {
-      bindings_.ForEachCovered([&](Id covered) { covered_.push_back(covered); });
-      std::ranges::sort(covered_);
-    }
+  bindings_.ForEachPrivate([&](StepId id, Id node) {
+    if (escape.node != 0 || node == bindings_.root() || IsPlainlyInside(node)) return;
+    if (std::ranges::binary_search(shared_, std::pair(id, node))) return;
     storage_.AllUses(node, [&](UseId use) {
       if (!std::ranges::binary_search(covered_, storage_.use(use).user)) escape = {node, use};
       return escape.node == 0;
     });
   });
   return escape;
-}
-
-Match Search::Keep(std::shared_ptr<const Program> program) const {
-  auto copy = std::make_shared<Bindings>(bindings_);
-  copy->program_owner = std::move(program);
-  Match match;
-  match.bindings_ = copy.get();
-  match.owned_ = std::move(copy);
-  return match;
-}
-
-int Search::Progress() const {
-  return static_cast<int>(std::ranges::count_if(bindings_.trail, [&](const Bindings::Entry& entry) {
-    return steps_[entry.step].kind <= Kind::kOp && entry.value != kUnbound;
-  }));
-}
-
-void Search::NoteFailure(Failure failure) {
-  const bool just_bound =
-      failure.fault == Fault::kOtherKind && steps_[failure.step].kind <= Kind::kOp;
-  failure.progress = Progress() - (just_bound ? 1 : 0);
-  if (failure.progress <= failure_.progress) return;
-  for (const Bindings::Entry& entry : bindings_.trail) {
-    const Step& step = steps_[entry.step];
-    if (step.kind != Kind::kOp || entry.value == kUnbound || entry.step == failure.step) continue;
-    for (uint32_t i = 0; i < storage_[entry.value].num_operands; ++i) {
-      if (storage_.Operand(entry.value, i) == failure.value) failure.user = entry.value;
-    }
-  }
-  failure_ = failure;
 }
 
 }  // namespace graft::internal

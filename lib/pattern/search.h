@@ -1,66 +1,25 @@
 // The backtracking search for the bindings of one program at one root.
 //
-// It works like a Prolog machine: a linked list of goals still to prove, a stack of choices to
-// resume, and a trail of bindings to undo. It does not recurse, and once warm it does not allocate.
-// A program with a route (route.h) needs none of the three, and follows that instead.
+// It runs the program's code (code.h) as a Prolog machine would, with a stack of choices to resume
+// and a trail of bindings to undo. It does not recurse on the graph, and once warm it does not
+// allocate.
 
 #ifndef GRAFT_LIB_PATTERN_SEARCH_H_
 #define GRAFT_LIB_PATTERN_SEARCH_H_
 
 #include <cstdint>
-#include <limits>
-#include <memory>
+#include <utility>
 #include <vector>
 
 #include "graft/pattern/match.h"
 #include "lib/ir/storage.h"
+#include "lib/pattern/bindings.h"
 #include "lib/pattern/program.h"
 #include "lib/support/stack.h"
 
 namespace graft::internal {
 
-// What a step holds before it is bound. An absent operand is 0.
-inline constexpr Id kUnbound = std::numeric_limits<Id>::max();
-
-struct Bindings {
-  struct Entry {
-    StepId step;
-    Id value;
-    Id previous;
-  };
-
-  const Program* program = nullptr;
-  const Storage* storage = nullptr;
-  Id root = 0;
-  std::vector<Id> values;  // By step.
-  Stack<Entry> trail;
-  // Whether the values come from the route, and the trail is not in use.
-  bool is_routed = false;
-  // Set for a match that outlasts its search.
-  std::shared_ptr<const Program> program_owner;
-
-  // Calls `visit(StepId, Id value)` for each binding in the order made. An element of a list binds
-  // its steps once more for each operand.
-  template <typename Visit>
-  void ForEach(Visit visit) const {
-    for (const Entry& entry : trail) {
-      if (entry.value != kUnbound) visit(entry.step, entry.value);
-    }
-    if (!is_routed) return;
-    for (const Hop& hop : program->route.hops) {
-      if (hop.extra != Hop::Extra::kCompare) visit(hop.to, values[hop.to]);
-    }
-  }
-  // Calls `visit(Id node)` for each covered node, perhaps more than once.
-  template <typename Visit>
-  void ForEachCovered(Visit visit) const {
-    ForEach([&](StepId step, Id value) {
-      if (program->steps[step].covers) visit(value);
-    });
-  }
-};
-
-// Why a goal failed.
+// Why an instruction failed.
 enum class Fault : uint8_t {
   kOtherKind,  // Of operator, leaf or result, or an operand that is absent.
   kOtherValue,
@@ -95,127 +54,108 @@ class Search {
   explicit Search(const Storage& storage);
   Search(const Search&) = delete;
   Search& operator=(const Search&) = delete;
-  ~Search();
+  ~Search() = default;
 
-  // Finds the first binding. With `explain`, the failure that came furthest is kept.
-  bool First(const Program& program, Id root, bool explain = false) {
-    if (explain || program.route.hops.empty()) return FirstByGoals(program, root, explain);
-    if (bindings_.program != &program || !bindings_.is_routed) Load(program, /*is_routed=*/true);
-    bindings_.values[program.root] = bindings_.root = root;
-    swaps_left_ = swaps_made_ = 0;
-    return Follow(program.route.hops.data());
+  // Finds the first binding.
+  [[gnu::always_inline]] bool First(const Program& program, Id root) {
+    Reset(program, root);
+    return Run(program.code.instructions.data(), 0);
   }
   // Finds the next one. The graph must not have changed.
-  bool Next() {
-    return bindings_.is_routed ? swaps_left_ != 0 && Follow(TakeNextSwap()) : Resume();
-  }
+  bool Next() { return !choices_.empty() && Run(nullptr, 0); }
 
   const Bindings& bindings() const { return bindings_; }
-  static const Bindings& BindingsOf(const Match& match) { return *match.bindings_; }
+  // It follows the search. A copy does not.
   const Match& match() const { return match_; }
-  // A copy of the match that stays valid when the search goes on.
-  Match Keep(std::shared_ptr<const Program> program) const;
-  const Failure& furthest_failure() const { return failure_; }
-  // How many parts of the pattern are bound.
+  static const Bindings& BindingsOf(const Match& match) { return *match.bindings_; }
+
+  // Since `First`.
+  Looked looked() const { return looked_; }
+
+  // For a program that explains: the failure that came furthest, and how many parts are bound.
+  Failure TakeFurthestFailure() { return std::exchange(failure_, {}); }
   int Progress() const;
 
   // A node of 0 if nothing escapes.
-  Escape FindEscape() {
-    // A lone use is the one through which the search came.
-    const auto is_plainly_inside = [&](StepId step) {
-      const Id node = bindings_.values[step];
-      return storage_.HasOneUse(node) && !storage_[node].has(Record::kManyResults);
-    };
-    if (!bindings_.is_routed) return FindEscapeInFull();
-    for (const StepId step : bindings_.program->route.private_steps) {
-      if (!is_plainly_inside(step)) return FindEscapeInFull();
-    }
-    return {};
+  [[gnu::always_inline]] Escape FindEscape() {
+    bool is_plain = true;
+    bindings_.ForEachPrivate([&](StepId, Id node) { is_plain &= IsPlainlyInside(node); });
+    return is_plain ? Escape() : FindEscapeInFull();
   }
 
  private:
-  using GoalId = uint32_t;
-  static constexpr GoalId kProved = std::numeric_limits<GoalId>::max();
-  static constexpr GoalId kFailed = kProved - 1;
-
-  struct Goal {
-    StepId step;
-    Id value;
-    GoalId next;
-    // 0 at first. When a choice resumes the goal, which alternative is due.
-    uint32_t resume;
-  };
   struct Choice {
-    Goal goal;
+    const Instruction* at;
     uint32_t trail_size;
-    uint32_t goals_size;
+    // Where an instruction that goes through users or results is to go on.
+    uint32_t state;
   };
 
-  void Load(const Program& program, bool is_routed);
+  [[gnu::always_inline]] void Reset(const Program& program, Id root) {
+    Unwind(0);
+    choices_.clear();
+    looked_ = Looked::kNear;
+    if (program.code.reach > reach_) [[unlikely]]
+      Widen(program.code.reach);
+    bindings_.program = &program;
+    bindings_.slots[kRootSlot] = root;
+  }
+  [[gnu::always_inline]] void Unwind(uint32_t trail_size) {
+    while (bindings_.trail.size() > trail_size) {
+      const Bindings::Entry entry = bindings_.trail.pop();
+      bindings_.slots[entry.slot] = entry.previous;
+    }
+  }
+  void Widen(Slot reach);
+  const Step& step(StepId id) const { return bindings_.program->steps[id]; }
+  void Bind(Slot slot, Id value, StepId step) {
+    bindings_.trail.push({slot, std::exchange(bindings_.slots[slot], value), value, step});
+  }
+  void Offer(const Instruction* at, uint32_t state = 0) {
+    choices_.push({at, bindings_.trail.size(), state});
+  }
 
-  // Following a route.
-  bool Follow(const Hop* hop);
-  bool PassesExtra(const Hop& hop, Id value);
-  const Hop* TakeNextSwap();
+  // Starts at `at`, or with the latest choice if that is null. It leaves `floor` choices alone.
+  bool Run(const Instruction* at, uint32_t floor);
+  // Each of these runs one instruction, and gives the next one, or null if it fails.
+  const Instruction* Execute(const Instruction* at, uint32_t state);
+  const Instruction* ExecuteRare(const Instruction* at, Id value, uint32_t state);
+  const Instruction* MatchOperands(const Instruction* at, Id node);
+  const Instruction* MatchOpSet(const Instruction* at, Id node);
+  const Instruction* MatchListOp(const Instruction* at, Id node);
+  const Instruction* Enter(const Instruction* at, Id value);
+  const Instruction* Branch(const Instruction* at, Id value);
+  const Instruction* NextOperand(const Instruction* at, Id node);
+  const Instruction* StartElement(const Instruction* at, Id value);
+  const Instruction* NextUser(const Instruction* at, Id value, UseId use);
+  bool MatchBody(const Step& step, Id value);
+  bool IsNewRoot(Id node) const;
 
-  // Proving goals.
-  bool FirstByGoals(const Program& program, Id root, bool explain);
-  void Reset(const Program& program, Id root);
-  void Unwind(uint32_t trail_size);
-  bool Prove(Goal goal);
-  bool Resume();
+  // In region.cc.
+  bool FindRegion(const Instruction* at, Id child);
+  bool Probe(const Instruction* at, Slot in, Id value);
 
-  // Each of these works on one goal and gives the goal to go on with.
-  GoalId Advance(const Step& step, const Goal& goal);
-  GoalId MatchOp(const Step& step, const Goal& goal);
-  GoalId MatchVariadicOp(const Step& step, const Goal& goal, bool swapped);
-  GoalId MatchEither(const Step& step, const Goal& goal);
-  GoalId MatchElement(const Step& step, const Goal& goal);
-  GoalId MatchOtherRoot(const Step& step, const Goal& goal);
-  GoalId MatchUsers(const Step& step, const Goal& goal);
-  GoalId MatchBody(const Step& step, const Goal& goal);
-  GoalId MatchRegion(const Step& step, const Goal& goal);
-
-  // An explanation needs the very failures that looking ahead would spare.
-  bool MayBind(StepId step, Id value) const {
-    return steps_[step].heads.MayHold(storage_[value].op) || explain_;
-  }
-  GoalId Push(StepId step, Id value, GoalId next) {
-    goals_.push({step, value, next, 0});
-    return goals_.size() - 1;
-  }
-  void Offer(const Goal& goal, uint32_t resume) {
-    choices_.push(
-        {{goal.step, goal.value, goal.next, resume}, bindings_.trail.size(), goals_.size()});
-  }
-  void Bind(StepId step, Id value) {
-    bindings_.trail.push({step, value, bindings_.values[step]});
-    bindings_.values[step] = value;
-  }
-  GoalId Fail(Fault fault, StepId step, Id value, Id other = 0) {
-    if (explain_) [[unlikely]]
-      NoteFailure({fault, step, value, other});
-    return kFailed;
-  }
+  // In explain.cc.
+  void NoteFailure(const Instruction& failed);
   void NoteFailure(Failure failure);
 
-  // Whether `step` could match `value` now. Binds nothing.
-  bool Probe(StepId step, Id value);
+  // A lone use is the one through which the search came.
+  bool IsPlainlyInside(Id node) const {
+    return storage_.HasOneUse(node) && !storage_[node].has(Record::kManyResults);
+  }
   Escape FindEscapeInFull();
 
   const Storage& storage_;
-  const Step* steps_ = nullptr;
   Bindings bindings_;
   Match match_;
-  Stack<Goal> goals_;
   Stack<Choice> choices_;
-  // By their bits in the route: the nodes still to be tried swapped, and those that are now.
-  uint32_t swaps_left_ = 0;
-  uint32_t swaps_made_ = 0;
-  bool explain_ = false;
+  Slot reach_ = 0;
+  Looked looked_ = Looked::kNear;
+  int probes_ = 0;  // Under way.
+  std::vector<Id> slots_;
   Failure failure_;
   std::vector<Id> covered_;
-  std::unique_ptr<Search> prober_;
+  std::vector<std::pair<StepId, Id>> shared_;
 };
 
 }  // namespace graft::internal

@@ -23,6 +23,13 @@ struct OpChoice {
   std::optional<bool> commutative = std::nullopt;
 };
 
+// What a test reads, or what the outcome of a search has depended on.
+enum class Looked : uint8_t {
+  kNear,     // The nodes within the pattern's depth below the root.
+  kAtTests,  // Also whatever a user's test may read.
+  kFar,      // Also uses, or other graphs.
+};
+
 struct Term {
   enum class Kind : uint8_t {
     kWildcard,
@@ -54,6 +61,7 @@ struct Term {
   std::string text = {};
   std::string what = {};
   std::function<bool(Value)> test = nullptr;
+  Looked looks = Looked::kAtTests;
 };
 
 // Only the operators of an operator pattern: "add", "(add|mul)".

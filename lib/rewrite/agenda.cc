@@ -3,13 +3,6 @@
 #include <algorithm>
 
 namespace graft::internal {
-namespace {
-
-// The worklist does not follow more users of one node than this, so that a value with very many
-// costs no more than others. The next full sweep finds what that misses.
-constexpr int kMostUsersFollowed = 16;
-
-}  // namespace
 
 Agenda::~Agenda() {
   while (NextListed() != 0) {
@@ -22,9 +15,8 @@ void Agenda::Begin() {
   next_ = 0;
 }
 
-void Agenda::StartSweep(bool with_leaves) {
+void Agenda::StartWhole(bool with_leaves) {
   Begin();
-  touched_.clear();
   const bool is_forward = order_ == Order::kProducersFirst;
   ahead_ = is_forward ? storage_.operators.first : storage_.operators.last;
   if (!with_leaves) return;
@@ -47,8 +39,8 @@ void Agenda::ListAhead() {
 
 Id Agenda::NextListed() {
   while (next_ < entries_.size()) {
-    const Entry entry = entries_[next_++];
-    const Id node = IsAlive(entry) ? entry.id : SuccessorOf(entry);
+    const Stamp entry = entries_[next_++];
+    const Id node = storage_.IsAlive(entry) ? entry.id : SuccessorOf(entry);
     if (node == 0) continue;
     storage_[node].clear(Record::kPending);
     return node;
@@ -56,74 +48,45 @@ Id Agenda::NextListed() {
   return 0;
 }
 
-bool Agenda::ListTouched(int depth) {
+bool Agenda::StartPartial(std::span<const Stamp> nodes) {
   Begin();
-  const auto list_once = [&](Id node) {
-    if (node != 0 && !storage_[node].has(Record::kPending)) List(node);
-  };
-  for (const Entry& entry : touched_) {
-    if (IsAlive(entry)) list_once(entry.id);
+  for (const Stamp node : nodes) {
+    if (storage_.IsAlive(node) && !storage_[node.id].has(Record::kPending)) List(node.id);
   }
-  touched_.clear();
-  size_t begin = 0;
-  for (int level = 0; level < depth; ++level) {
-    for (const size_t end = entries_.size(); begin < end; ++begin) {
-      int followed = 0;
-      storage_.AllUses(entries_[begin].id, [&](UseId use) {
-        list_once(storage_.use(use).user);
-        return ++followed < kMostUsersFollowed;
-      });
-    }
-  }
-  std::ranges::sort(entries_, {}, [&](const Entry& entry) {
-    return std::pair(storage_[entry.id].order, entry.id);
-  });
+  const auto place = [&](Stamp node) { return std::pair(storage_[node.id].order, node.id); };
+  if (!std::ranges::is_sorted(entries_, {}, place)) std::ranges::sort(entries_, {}, place);
   if (order_ == Order::kConsumersFirst) std::ranges::reverse(entries_);
   return !entries_.empty();
 }
 
-void Agenda::Touch(const Committer& commit, Id root) {
-  const auto touch = [&](Id node) {
-    if (storage_[node].op != kNoOp) touched_.push({node, storage_[node].generation});
-  };
-  touch(root);
-  for (const Id node : commit.edited()) touch(node);
-  for (const Draft::NewNode& node : commit.created()) touch(node.id);
-  for (const Committer::Rewire& rewire : commit.rewired()) {
-    touch(storage_.use(rewire.use).user);
-    touch(storage_.NodeOf(rewire.value));
-  }
-}
-
-Id Agenda::SuccessorOf(Entry entry) const {
-  while (!successors_.empty() && !IsAlive(entry)) {
-    const auto found = successors_.find(entry.key());
+Id Agenda::SuccessorOf(Stamp entry) const {
+  while (!successors_.empty() && !storage_.IsAlive(entry)) {
+    const auto found = successors_.find(KeyOf(entry));
     if (found == successors_.end()) break;
     entry = found->second;
   }
-  return IsAlive(entry) ? entry.id : 0;
+  return storage_.IsAlive(entry) ? entry.id : 0;
 }
 
 // A node takes the place of its original. One that was built afresh has none, and takes that of an
 // erased node with the same operator.
-void Agenda::PassPlacesOn(const Committer& commit) {
+void Agenda::PassPlacesOn(std::span<const Draft::NewNode> created, std::span<const Erased> erased) {
   vacancies_.clear();
-  for (const Committer::Erased& node : commit.erased()) {
+  for (const Erased& node : erased) {
     if (node.was_pending) vacancies_.push_back(node);
   }
-  const auto take = [&](Committer::Erased& vacancy, Id heir) {
+  const auto take = [&](Erased& vacancy, Id heir) {
     vacancy.was_pending = false;
     storage_[heir].set(Record::kPending);
-    successors_[Entry{vacancy.id, vacancy.generation}.key()] = {heir, storage_[heir].generation};
+    successors_[KeyOf({vacancy.id, vacancy.generation})] = storage_.StampOf(heir);
   };
   const auto is_unplaced = [&](Id node) {
     return storage_[node].op != kNoOp && !storage_[node].has(Record::kPending);
   };
 
-  std::ranges::sort(vacancies_, {}, &Committer::Erased::id);
-  for (const Draft::NewNode& node : commit.created()) {
-    const auto vacancy =
-        std::ranges::lower_bound(vacancies_, node.original, {}, &Committer::Erased::id);
+  std::ranges::sort(vacancies_, {}, &Erased::id);
+  for (const Draft::NewNode& node : created) {
+    const auto vacancy = std::ranges::lower_bound(vacancies_, node.original, {}, &Erased::id);
     const bool is_open =
         vacancy != vacancies_.end() && vacancy->id == node.original && vacancy->was_pending;
     if (is_open && is_unplaced(node.id)) take(*vacancy, node.id);
@@ -133,15 +96,15 @@ void Agenda::PassPlacesOn(const Committer& commit) {
   const auto is_fresh = [&](const Draft::NewNode& node) {
     return node.original == 0 && is_unplaced(node.id);
   };
-  if (std::ranges::none_of(commit.created(), is_fresh)) return;
-  absl::flat_hash_map<OpId, std::vector<Committer::Erased>> by_op;
-  for (const Committer::Erased& node : commit.erased()) {
-    if (node.was_pending && !successors_.contains(Entry{node.id, node.generation}.key()))
+  if (std::ranges::none_of(created, is_fresh)) return;
+  absl::flat_hash_map<OpId, std::vector<Erased>> by_op;
+  for (const Erased& node : erased) {
+    if (node.was_pending && !successors_.contains(KeyOf({node.id, node.generation})))
       by_op[node.op].push_back(node);
   }
-  for (const Draft::NewNode& node : commit.created()) {
+  for (const Draft::NewNode& node : created) {
     if (!is_fresh(node)) continue;
-    std::vector<Committer::Erased>& open = by_op[storage_[node.id].op];
+    std::vector<Erased>& open = by_op[storage_[node.id].op];
     if (open.empty()) continue;
     take(open.back(), node.id);
     open.pop_back();

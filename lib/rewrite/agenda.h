@@ -1,34 +1,43 @@
 // Which nodes a sweep visits, and in what order.
 //
-// As long as commits leave the operators ahead alone, the sweep just follows the graph's own list.
-// Before any other commit, the rest of that list is copied.
+// As long as commits leave the operators ahead alone, a whole sweep just follows the graph's own
+// list. Before a commit does anything else, the rest of that list is copied.
 
 #ifndef GRAFT_LIB_REWRITE_AGENDA_H_
 #define GRAFT_LIB_REWRITE_AGENDA_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "graft/rewrite/rewrite.h"
 #include "lib/ir/storage.h"
-#include "lib/rewrite/commit.h"
+#include "lib/rewrite/draft.h"
 
 namespace graft::internal {
 
+// A node that a commit erased.
+struct Erased {
+  Id id;
+  uint32_t generation;
+  OpId op;
+  bool was_pending;
+};
+
 class Agenda {
  public:
-  Agenda(Storage& storage, Order order) : storage_(storage), order_(order) {}
+  explicit Agenda(Storage& storage, Order order = Order::kProducersFirst)
+      : storage_(storage), order_(order) {}
   Agenda(const Agenda&) = delete;
   Agenda& operator=(const Agenda&) = delete;
   ~Agenda();
 
   // Starts a sweep over every operator, and over inputs and constants too if `with_leaves`.
-  void StartSweep(bool with_leaves);
-  // Lists the nodes noted by `Touch`, and their users up to `depth` operators away, at which a
-  // match may have appeared. False if there are none.
-  bool ListTouched(int depth);
+  void StartWhole(bool with_leaves);
+  // Starts one over the live ones among these nodes, which may come twice. False if there are none.
+  bool StartPartial(std::span<const Stamp> nodes);
 
   // The next node to visit, or 0.
   [[gnu::always_inline]] Id Next() {
@@ -39,28 +48,35 @@ class Agenda {
     return NextListed();
   }
 
-  // Must precede a commit, unless that touches only the current node and what comes before it.
-  void Freeze() {
+  // Whether the sweep is sure to come to this node, and to all that is computed from it.
+  [[gnu::always_inline]] bool WillReach(Id node) const {
+    return ahead_ != 0 && order_ == Order::kProducersFirst &&
+           storage_[node].order >= storage_[ahead_].order;
+  }
+  // Must precede a change to this node, or to those from which it is computed.
+  [[gnu::always_inline]] void Protect(Id node) {
+    if (ahead_ != 0 && (order_ != Order::kProducersFirst ||
+                        storage_[node].order >= storage_[ahead_].order)) [[unlikely]] {
+      ListAhead();
+    }
+  }
+  // Must precede a change to any other place.
+  void ProtectAll() {
     if (ahead_ != 0) ListAhead();
   }
 
   // Lets the new nodes of a commit take the places of unvisited ones that it erased.
-  void Succeed(const Committer& commit) {
-    if (commit.created().empty()) return;
-    for (const Committer::Erased& node : commit.erased()) {
-      if (node.was_pending) return PassPlacesOn(commit);
+  [[gnu::always_inline]] void Succeed(std::span<const Draft::NewNode> created,
+                                      std::span<const Erased> erased) {
+    if (next_ == entries_.size() || created.empty()) return;
+    for (const Erased& node : erased) {
+      if (node.was_pending) return PassPlacesOn(created, erased);
     }
   }
-  void Touch(const Committer& commit, Id root);
 
  private:
-  struct Entry {
-    Id id;
-    uint32_t generation;
-    uint64_t key() const { return (uint64_t{generation} << 32U) | id; }
-  };
+  static uint64_t KeyOf(Stamp node) { return (uint64_t{node.generation} << 32U) | node.id; }
 
-  bool IsAlive(Entry entry) const { return storage_[entry.id].generation == entry.generation; }
   Id Beyond(Id node) const {
     return order_ == Order::kProducersFirst ? storage_[node].next : storage_[node].prev;
   }
@@ -69,21 +85,19 @@ class Agenda {
   void ListLeaves();
   Id NextListed();
   [[gnu::always_inline]] void List(Id node) {
-    Record& record = storage_[node];
-    record.set(Record::kPending);
-    entries_.push({node, record.generation});
+    storage_[node].set(Record::kPending);
+    entries_.push(storage_.StampOf(node));
   }
-  Id SuccessorOf(Entry entry) const;
-  void PassPlacesOn(const Committer& commit);
+  Id SuccessorOf(Stamp entry) const;
+  void PassPlacesOn(std::span<const Draft::NewNode> created, std::span<const Erased> erased);
 
   Storage& storage_;
   Order order_;
   Id ahead_ = 0;  // The next operator, while the graph's list is followed.
-  Stack<Entry> entries_;
+  Stack<Stamp> entries_;
   size_t next_ = 0;
-  absl::flat_hash_map<uint64_t, Entry> successors_;
-  std::vector<Committer::Erased> vacancies_;
-  Stack<Entry> touched_;
+  absl::flat_hash_map<uint64_t, Stamp> successors_;
+  std::vector<Erased> vacancies_;
 };
 
 }  // namespace graft::internal

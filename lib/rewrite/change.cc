@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 
@@ -15,7 +16,8 @@ class Twins {
       : draft_(draft), storage_(draft.storage), twins_(draft.nodes.size()) {}
 
   bool Rebuilds(Id old_value, Id new_value) {
-    pending_.assign(1, {old_value, new_value});
+    pending_.clear();
+    pending_.emplace_back(old_value, new_value);
     while (!pending_.empty()) {
       const auto [old, fresh] = pending_.back();
       pending_.pop_back();
@@ -35,7 +37,7 @@ class Twins {
       case Action::Kind::kSetOperand:
         return !Rebuilds(storage_.Operand(target, action.index), action.value);
       case Action::Kind::kSetAttr: {
-        const auto& [key, value] = *draft_.entries[action.index].attrs.begin();
+        const auto& [key, value] = *storage_.attrs(action.index).begin();
         return storage_.Make<Node>(target).attr(key) != value;
       }
       case Action::Kind::kSetType:
@@ -101,7 +103,7 @@ class Twins {
   Draft& draft_;
   const Storage& storage_;
   absl::InlinedVector<Id, 16> twins_;
-  absl::InlinedVector<std::pair<Id, Id>, 16> pending_;
+  std::vector<std::pair<Id, Id>> pending_;
 };
 
 }  // namespace

@@ -9,12 +9,12 @@ bool DiffersInFull(Draft& draft);
 
 // False for an empty draft, and for one that only rebuilds the same operators with the same
 // operands, attributes and types. A new constant rebuilds an equal one that has no other use.
-inline bool ChangesAnything(Draft& draft) {
+[[gnu::always_inline]] inline bool ChangesAnything(Draft& draft) {
   // Most edits show at a glance that they do.
-  if (!draft.actions.empty() && draft.actions[0].kind == Action::Kind::kReplace) {
-    const Action& first = draft.actions[0];
-    if (draft.storage[first.target].op != draft.storage[first.value].op) return true;
-    if (!draft.IsStaged(first.value)) return true;
+  for (const Action& action : draft.actions) {
+    if (action.kind != Action::Kind::kReplace) continue;
+    if (draft.storage[action.target].op != draft.storage[action.value].op) return true;
+    if (!draft.IsStaged(action.value)) return true;
   }
   return DiffersInFull(draft);
 }

@@ -1,19 +1,29 @@
 #include "lib/rewrite/commit.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "graft/ir/status.h"
 #include "graft/rewrite/edit.h"
 #include "lib/rewrite/change.h"
+#include "lib/rewrite/edit_checks.h"
 
 namespace graft {
 namespace internal {
 
 using Kind = Action::Kind;
 
+Committer::Committer(Draft& draft, Agenda& agenda, Backlog* backlog)
+    : draft_(draft),
+      storage_(draft.storage),
+      agenda_(agenda),
+      backlog_(backlog),
+      journal_(storage_.journal),
+      order_(storage_) {}
+
 void Committer::MarkNeeded() {
-  if (draft_.nodes.empty()) return;
-  const auto need = [&](Id value) {
+  const auto need = [&](Id value) __attribute__((always_inline)) {
     Record& node = storage_[storage_.NodeOf(value)];
     const bool is_news = node.has(Record::kStaged) && !node.has(Record::kNeeded);
     if (is_news) node.set(Record::kNeeded);
@@ -27,12 +37,11 @@ void Committer::MarkNeeded() {
     again = false;
     for (uint32_t i = draft_.nodes.size(); i-- > 0;) {
       const Id node = draft_.nodes[i].id;
-      if (storage_.HasEffects(node)) need(node);
-      if (!storage_[node].has(Record::kNeeded)) continue;
-      for (uint32_t k = 0; k < storage_[node].num_operands; ++k) {
-        again = (need(storage_.Operand(node, k)) && !draft_.is_plain) || again;
-      }
+      if (!storage_[node].has(Record::kNeeded) && !(storage_.HasEffects(node) && need(node)))
+        continue;
+      for (const UseRecord& use : storage_.OperandsOf(node)) again |= need(use.value);
     }
+    again = again && draft_.Has(Kind::kSetOperand);
   }
 }
 
@@ -63,102 +72,130 @@ void Committer::Describe(Commit& commit) {
   }
 }
 
-void Committer::Point(UseId use, Id value) {
-  UseRecord& record = storage_.use(use);
-  rewired_.push({use, record.value, record.prev});
-  if (record.value != 0) maybe_dead_.push(storage_.NodeOf(record.value));
-  storage_.UnlinkUse(use);
-  record.value = value;
-  storage_.LinkUse(use);
+// For a node that has effects, or an operand that comes after `next`, its usual place.
+[[gnu::noinline]] Id Committer::PlaceElsewhere(const Draft::NewNode& node, Id next) {
+  agenda_.ProtectAll();
+  if (storage_.HasEffects(node.id) && storage_[node.original].is_operator()) return node.original;
+  Id latest = 0;
+  for (const UseRecord& use : storage_.OperandsOf(node.id)) {
+    const Id producer = storage_.NodeOf(use.value);
+    if (storage_[producer].order > storage_[latest].order) latest = producer;
+  }
+  return next != 0 && storage_[latest].order >= storage_[next].order ? storage_[latest].next : next;
 }
 
-// All uses are listed before any moves, so that one replacement does not feed the next.
-inline void Committer::Redirect() {
-  for (const Action& action : draft_.actions) {
-    if (action.kind == Kind::kReplace) {
-      for (UseId at = storage_[action.target].first_use; at != 0; at = storage_.use(at).next) {
-        planned_.push({at, action.value, 0});
-      }
-    }
-    if (action.kind == Kind::kReplace ? action.index == Action::kAndRetire
-                                      : action.kind <= Kind::kErase) {
-      storage_[action.target].set(Record::kRetired);
-      maybe_dead_.push(action.target);
-    }
+[[gnu::always_inline]] inline void Committer::LinkNewNodes(Id root) {
+  Storage& storage = storage_;
+  const Id usual = storage[root].is_operator() ? root : 0;
+  bool needs_watching = draft_.Has(Kind::kSetOperand);
+  if (needs_watching) [[unlikely]] {
+    // An operand may then be a new node that has no place yet.
+    for (const Draft::NewNode& node : draft_.nodes) storage[node.id].order = 0;
   }
-  while (!planned_.empty()) {
-    const Rewire rewire = planned_.pop();
-    Point(rewire.use, rewire.value);
-  }
-}
-
-inline void Committer::LinkNewNodes(Id root) {
-  for (const Draft::NewNode& node : draft_.nodes) storage_[node.id].order = 0;
   for (const Draft::NewNode& node : draft_.nodes) {
-    Record& record = storage_[node.id];
+    Record& record = storage[node.id];
     if (!record.has(Record::kNeeded)) continue;
     created_.push(node);
     if (!record.is_operator()) {
-      if (record.op == kConstantOp) storage_.AppendConstant(node.id);
+      record.order = 0;
+      if (record.op == kConstantOp) storage.AppendConstant(node.id);
       continue;
     }
-    Id next = storage_[root].is_operator() ? root : 0;
-    Id latest = 0;
-    for (UseId use = record.operands; use < record.operands + record.num_operands; ++use) {
-      storage_.LinkUse(use);
-      const Id producer = storage_.NodeOf(storage_.use(use).value);
-      if (storage_[producer].order > storage_[latest].order) latest = producer;
+    uint64_t latest = 0;
+    for (UseId use = record.operands, end = use + record.num_operands; use != end; ++use) {
+      storage.LinkUse(use);
+      latest = std::max(latest, storage[storage.NodeOf(storage.use(use).value)].order);
     }
-    if (storage_.HasEffects(node.id) && storage_[node.original].is_operator()) {
-      next = node.original;
-    } else if (next != 0 && storage_[latest].order >= storage_[next].order) {
-      next = storage_[latest].next;
+    const bool is_usual = latest < storage[usual].order && !storage.HasEffects(node.id);
+    needs_watching |= !is_usual;
+    storage.InsertOperator(node.id, is_usual ? usual : PlaceElsewhere(node, usual));
+  }
+  if (!needs_watching) [[likely]]
+    return;
+  for (const Draft::NewNode& node : created_) {
+    const Record& record = storage[node.id];
+    for (uint32_t i = 0; i < record.num_operands; ++i) {
+      if (order_.Watch(record.operands + i)) agenda_.ProtectAll();
     }
-    storage_.InsertOperator(node.id, next);
   }
 }
 
-inline void Committer::EraseDead() {
-  while (!maybe_dead_.empty()) {
-    const Id node = maybe_dead_.pop();
-    if (!IsDead(node)) continue;
-    Kill(node);
-    const Record& record = storage_[node];
-    for (UseId use = record.operands; use < record.operands + record.num_operands; ++use) {
-      UseRecord& edge = storage_.use(use);
-      if (edge.value == 0) continue;
-      rewired_.push({use, edge.value, edge.prev});
-      storage_.UnlinkUse(use);
-      if (storage_[edge.value].first_use == 0) maybe_dead_.push(storage_.NodeOf(edge.value));
-      edge.value = 0;
+// Puts the uses that the action has taken from its target before those of its value.
+[[gnu::always_inline]] inline void Committer::MoveUses(Action& action) {
+  Storage& storage = storage_;
+  const Id to = action.value;
+  // Every user comes after the target.
+  const bool may_run_backward =
+      storage[storage.NodeOf(to)].order > storage[storage.NodeOf(action.target)].order;
+  const bool is_followed = backlog_ != nullptr || journal_ != nullptr;
+  UseId last = 0;
+  for (UseId at = action.first_use; at != 0; at = storage.use(at).next) {
+    storage.use(last = at).value = to;
+    if (may_run_backward && order_.Watch(at)) [[unlikely]]
+      agenda_.ProtectAll();
+    if (is_followed) NoteChange(storage.use(at).user);
+  }
+  action.last_use = last;
+  const UseId next = std::exchange(storage[to].first_use, action.first_use);
+  storage.use(last).next = next;
+  storage.use(next).prev = last;
+}
+
+[[gnu::always_inline]] inline void Committer::EraseOperands() {
+  Storage& storage = storage_;
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows as operands are left unused.
+  for (size_t i = 0; i < erased_.size(); ++i) {
+    const Record& record = storage[erased_[i].id];
+    for (UseId use = record.operands, end = use + record.num_operands; use != end; ++use) {
+      const Id value = storage.use(use).value;
+      if (value == 0) continue;
+      storage.UnlinkUse(use);
+      if (storage[value].first_use == 0) KillIfDead(storage.NodeOf(value));
     }
   }
+}
+
+// A value that has lost a use may no longer keep a match from being offered.
+[[gnu::noinline]] void Committer::NoteReleased() {
+  const auto release = [&](Id value) {
+    const Id node = storage_.NodeOf(value);
+    if (storage_[node].is_operator() && !storage_[node].has(Record::kDying)) {
+      backlog_->NoteChange(node);
+    }
+  };
+  for (const Erased& node : erased_) {
+    for (const UseRecord& use : storage_.OperandsOf(node.id)) release(use.value);
+  }
+  for (const Rewire& rewire : rewired_) release(rewire.value);
 }
 
 void Committer::Inherit(Id heir, Id old) {
-  if (storage_[old].details == 0 || !storage_[storage_.NodeOf(old)].has(Record::kDying)) return;
+  if (!storage_[storage_.NodeOf(old)].has(Record::kDying)) return;
+  if (storage_.HostIdOf(heir) == 0 && storage_.HostIdOf(old) != 0) {
+    storage_.SetHostId(heir, storage_.HostIdOf(old));
+  }
+  if (storage_[old].details == 0) return;
   Details& from = storage_.EditDetails(old);
   Details& to = storage_.EditDetails(heir);
   if (to.name.empty()) to.name.swap(from.name);
-  if (to.host_id == 0) to.host_id = from.host_id;
   if (to.annotations == 0 && storage_[heir].type == storage_[old].type) {
     to.annotations = from.annotations;
   }
 }
 
 // Gives new nodes their spans, names and host ids, and frees those that nothing needs.
-void Committer::SettleNewNodes(Id root) {
+[[gnu::always_inline]] inline void Committer::SettleNewNodes(Id root) {
   Storage& storage = storage_;
   SpanIds erased_span;
-  bool has_details = false;
+  uint32_t has_legacy = 0;
   for (const Erased& node : erased_) {
     const Record& record = storage[node.id];
     if (record.is_operator()) erased_span.Merge(record.span);
-    has_details = has_details || record.details != 0;
+    has_legacy |= record.details | (record.flags & Record::kHasHostId);
   }
   if (erased_span.last == 0) erased_span = storage[root].span;
 
-  if (has_details) {
+  if (has_legacy != 0) {
     for (const Action& action : draft_.actions) {
       if (action.kind == Kind::kReplace && draft_.IsStaged(action.value))
         Inherit(action.value, action.target);
@@ -166,70 +203,137 @@ void Committer::SettleNewNodes(Id root) {
     for (const Draft::NewNode& node : created_) Inherit(node.id, node.original);
   }
 
-  int operators = 0;
-  for (const Draft::NewNode& node : created_) operators += storage[node.id].is_operator() ? 1 : 0;
+  const auto has_several_operators = [&] {
+    int count = 0;
+    return std::ranges::any_of(created_, [&](const Draft::NewNode& node) {
+      return storage[node.id].is_operator() && ++count > 1;
+    });
+  };
   for (const Draft::NewNode& node : draft_.nodes) {
     Record& record = storage[node.id];
-    // Among several new operators, a clone stands for its original alone.
-    const bool keeps_own = !record.is_operator() || (node.is_clone && operators > 1);
-    if (!keeps_own || record.span.last == 0) record.span.Merge(erased_span);
-    if (!record.has(Record::kNeeded)) storage.Free(node.id);
+    if (!record.has(Record::kNeeded)) [[unlikely]] {
+      storage.Free(node.id);
+      continue;
+    }
     record.clear(Record::kStaged | Record::kNeeded);
+    // Among several new operators, a clone stands for its original alone.
+    const bool keeps_own = record.span.last != 0 &&
+                           (!record.is_operator() || (node.is_clone && has_several_operators()));
+    if (!keeps_own) record.span.Merge(erased_span);
   }
 }
 
-absl::Status Committer::Apply(Id root) {
+[[gnu::always_inline]] inline void Committer::FreeErased() {
+  Storage& storage = storage_;
+  for (const Erased& node : erased_) {
+    if (node.op >= kFirstOperator) {
+      storage.RemoveOperator(node.id);
+    } else if (node.op == kConstantOp) {
+      storage.RemoveConstant(node.id);
+    }
+    storage.Free(node.id);
+  }
+}
+
+[[gnu::noinline]] bool Committer::Check() {
+  in_progress_ = true;
+  absl::Status status = order_.has_work() ? order_.Mend() : absl::OkStatus();
+  if (status.ok() && !draft_.is_plain()) status = CheckInPlace();
+  in_progress_ = false;
+  if (!status.ok()) {
+    Undo();
+    return internal::Check(draft_, status);
+  }
+  order_.Keep();
+  return true;
+}
+
+template <size_t kExtent>
+[[gnu::always_inline]] inline bool Committer::CarryOut(std::span<Action, kExtent> actions,
+                                                       Id root) {
+  Storage& storage = storage_;
+  const bool is_plain = kExtent == 1 || draft_.is_plain();
+  const auto replaces = [](const Action& action) {
+    return kExtent == 1 || action.kind == Kind::kReplace;
+  };
   created_.clear();
   erased_.clear();
-  rewired_.clear();
-  edited_.clear();
-  redirected_ = 0;
-  order_.Begin();
-  MarkNeeded();
-  in_progress_ = true;
-  const bool is_plain = draft_.is_plain;
 
-  if (!is_plain) NoteEditedNodes();
-  Redirect();
+  // All uses are taken before any are given, so that one replacement does not feed the next.
+  for (Action& action : actions) {
+    agenda_.Protect(storage.NodeOf(action.target));
+    if (replaces(action)) action.first_use = std::exchange(storage[action.target].first_use, 0);
+    if (action.retires()) storage[action.target].set(Record::kRetired);
+  }
+  const bool creates = !draft_.nodes.empty();
+  if (creates) {
+    if (kExtent == 1 && draft_.nodes.size() == 1 && draft_.nodes[0].id == actions[0].value) {
+      storage[actions[0].value].set(Record::kNeeded);
+    } else {
+      MarkNeeded();
+    }
+    LinkNewNodes(root);
+  }
+  for (Action& action : actions) {
+    if (action.first_use != 0) MoveUses(action);
+  }
   if (!is_plain) ChangeInPlace();
-  redirected_ = rewired_.size();
-  LinkNewNodes(root);
-  EraseDead();
-
-  for (uint32_t i = 0; i < redirected_; ++i) order_.Watch(rewired_[i].use);
-  for (const Draft::NewNode& node : created_) {
-    const Record& record = storage_[node.id];
-    for (uint32_t i = 0; i < record.num_operands; ++i) order_.Watch(record.operands + i);
+  for (const Action& action : actions) {
+    if (action.first_use != 0 || action.retires()) KillIfDead(storage.NodeOf(action.target));
   }
-  absl::Status status = order_.Mend();
-  if (!is_plain && status.ok()) status = CheckInPlace();
-  if (!status.ok()) [[unlikely]] {
-    Undo();
-    draft_.Discard();
-    return status;
-  }
+  EraseOperands();
+  if ((!is_plain || order_.has_work()) && !Check()) return false;
 
-  in_progress_ = false;
+  if (backlog_ != nullptr && backlog_->has_doubts()) NoteReleased();
+  if (journal_ != nullptr) [[unlikely]]
+    FinishJournal(root);
   if (!is_plain) SettleInPlace();
-  for (const Action& action : draft_.actions) storage_[action.target].clear(Record::kRetired);
-  SettleNewNodes(root);
+  for (const Action& action : actions) storage[action.target].clear(Record::kRetired);
+  if (creates) SettleNewNodes(root);
   FreeErased();
+  agenda_.Succeed(created_, erased_);
+  ++storage.version;
   draft_.Clear();
-  return status;
+  return true;
+}
+
+bool Committer::ApplyOne(Id root) {
+  return CarryOut(std::span<Action, 1>(&draft_.actions[0], 1), root);
+}
+
+bool Committer::ApplyAll(Id root) {
+  // A file may state types that a rule disagrees with, which is no fault of the edit. That is rare,
+  // so it is looked into only after a refusal.
+  for (excused_.clear(); !CarryOut(std::span<Action>(draft_.actions), root);) {
+    if (!excused_.empty() || !FindExcuses()) return false;
+    draft_.status = absl::OkStatus();
+  }
+  return true;
+}
+
+void Committer::FinishJournal(Id root) {
+  if (root != 0) journal_->nodes.push(storage_.StampOf(root));
+  for (const Draft::NewNode& node : created_) journal_->nodes.push(storage_.StampOf(node.id));
+  if (journal_->version == storage_.version) ++journal_->version;
 }
 
 void Committer::Undo() {
   in_progress_ = false;
   order_.Undo();
-  const auto restore_until = [&](uint32_t size) {
-    while (rewired_.size() > size) {
-      const Rewire rewire = rewired_.pop();
-      storage_.UnlinkUse(rewire.use);
-      storage_.use(rewire.use).value = rewire.value;
-      storage_.LinkUse(rewire.use, rewire.prev);
+  while (!erased_.empty()) {
+    Record& record = storage_[erased_.pop().id];
+    record.clear(Record::kDying);
+    for (UseId use = record.operands + record.num_operands; use-- > record.operands;) {
+      storage_.LinkUse(use, storage_.use(use).prev);
     }
-  };
-  restore_until(redirected_);
+  }
+  UndoInPlace();
+  for (const Action& action : std::views::reverse(draft_.actions)) {
+    if (action.first_use == 0) continue;
+    const UseId next = std::exchange(storage_.use(action.last_use).next, 0);
+    storage_[action.value].first_use = next;
+    storage_.use(next).prev = 0;
+  }
   while (!created_.empty()) {
     const Id node = created_.pop().id;
     const Record& record = storage_[node];
@@ -237,10 +341,14 @@ void Committer::Undo() {
     if (record.is_operator()) storage_.RemoveOperator(node);
     if (record.op == kConstantOp) storage_.RemoveConstant(node);
   }
-  restore_until(0);
-  for (const Erased& node : erased_) storage_[node.id].clear(Record::kDying);
-  for (const Action& action : draft_.actions) storage_[action.target].clear(Record::kRetired);
-  UndoInPlace();
+  for (const Action& action : draft_.actions) {
+    storage_[action.target].clear(Record::kRetired);
+    if (action.first_use == 0) continue;
+    storage_[action.target].first_use = action.first_use;
+    for (UseId at = action.first_use; at != 0; at = storage_.use(at).next) {
+      storage_.use(at).value = action.target;
+    }
+  }
 }
 
 }  // namespace internal
@@ -250,9 +358,11 @@ absl::Status ApplyEdit(Graph& graph, const std::function<Outcome(Edit&)>& stage)
   internal::Draft draft(graph.storage(), context);
   Edit edit(draft);
   const Outcome outcome = stage(edit);
+  GRAFT_RETURN_IF_ERROR(draft.mistake);
   if (!outcome.accepted()) return outcome.status();
-  GRAFT_RETURN_IF_ERROR(draft.status);
-  return ChangesAnything(draft) ? internal::Committer(draft).Apply(0) : absl::OkStatus();
+  internal::Agenda no_sweep(graph.storage());
+  if (draft.status.ok() && ChangesAnything(draft)) internal::Committer(draft, no_sweep).Apply(0);
+  return draft.status;
 }
 
 }  // namespace graft

@@ -1,17 +1,23 @@
 // Carries out a draft, all of it or none.
 //
-// The draft is applied with a log, checked in the state that results, and undone if a check fails.
-// Only then are dead nodes freed.
+// The draft is applied, checked in the state that results, and undone if a check fails. Only then
+// are dead nodes freed. Undoing needs next to no log: the uses of a replaced value move as one run,
+// and an unlinked use remembers its place.
 
 #ifndef GRAFT_LIB_REWRITE_COMMIT_H_
 #define GRAFT_LIB_REWRITE_COMMIT_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "graft/rewrite/observer.h"
 #include "lib/ir/storage.h"
+#include "lib/rewrite/agenda.h"
+#include "lib/rewrite/backlog.h"
 #include "lib/rewrite/draft.h"
 #include "lib/rewrite/order.h"
 #include "lib/support/stack.h"
@@ -20,20 +26,8 @@ namespace graft::internal {
 
 class Committer {
  public:
-  // A use that was pointed elsewhere, or whose user died.
-  struct Rewire {
-    UseId use;
-    Id value;    // The one before.
-    UseId prev;  // Its place in that value's list.
-  };
-  struct Erased {
-    Id id;
-    uint32_t generation;
-    OpId op;
-    bool was_pending;
-  };
-
-  explicit Committer(Draft& draft) : draft_(draft), storage_(draft.storage), order_(storage_) {}
+  // It tells the backlog, if there is one, which of the nodes that were there it changes.
+  Committer(Draft& draft, Agenda& agenda, Backlog* backlog = nullptr);
   Committer(const Committer&) = delete;
   Committer& operator=(const Committer&) = delete;
   // A type rule may throw in mid-commit.
@@ -43,21 +37,23 @@ class Committer {
 
   // Fills in what the draft would change and create.
   void Describe(Commit& commit);
-  // `root` may be 0. The draft is empty afterwards, whatever the outcome.
-  absl::Status Apply(Id root);
+  // `root` may be 0. On success the draft is empty, and otherwise its status says why.
+  [[gnu::always_inline]] bool Apply(Id root) {
+    return draft_.actions.size() == 1 && draft_.kinds == Action::Bit(Action::Kind::kReplace)
+               ? ApplyOne(root)
+               : ApplyAll(root);
+  }
 
-  // Whether the draft is of the common kind that cannot fail, and a quicker way to apply that. It
-  // leaves `rewired` and `edited` out of date.
-  bool IsDirect(Id root) const;
-  void ApplyDirectly(Id root);
-
-  // What the last successful commit did.
-  const Stack<Draft::NewNode>& created() const { return created_; }
-  const Stack<Erased>& erased() const { return erased_; }
-  const Stack<Rewire>& rewired() const { return rewired_; }
-  const Stack<Id>& edited() const { return edited_; }
+  // The new nodes of the last commit. It may have erased some of them again.
+  std::span<const Draft::NewNode> created() const { return created_; }
 
  private:
+  // A use that was pointed elsewhere on its own.
+  struct Rewire {
+    UseId use;
+    Id value;    // The one before.
+    UseId prev;  // Its place in that value's list.
+  };
   // The attributes or the type that a record had.
   struct Saved {
     Id id;
@@ -65,65 +61,71 @@ class Committer {
     TypeId type;
   };
 
-  [[gnu::always_inline]] bool IsDead(Id node) const {
-    const Record& record = storage_[node];
-    return storage_.IsUnused(node) && !record.has(Record::kDying) && record.op != kInputOp &&
-           (record.has(Record::kRetired) || !storage_.HasEffects(node));
-  }
   [[gnu::always_inline]] void Kill(Id node) {
     Record& record = storage_[node];
     record.set(Record::kDying);
     erased_.push({node, record.generation, record.op, record.has(Record::kPending)});
   }
-  [[gnu::always_inline]] void FreeErased() {
-    Storage& storage = storage_;
-    for (const Erased& node : erased_) {
-      if (node.op >= kFirstOperator) {
-        storage.RemoveOperator(node.id);
-      } else if (node.op == kConstantOp) {
-        storage.RemoveConstant(node.id);
-      }
-      storage.Free(node.id);
+  [[gnu::always_inline]] void KillIfDead(Id node) {
+    const Record& record = storage_[node];
+    if (storage_.IsUnused(node) && !record.has(Record::kDying) && record.op != kInputOp &&
+        (record.has(Record::kRetired) || !storage_.HasEffects(node))) {
+      Kill(node);
     }
   }
+  [[gnu::always_inline]] void NoteChange(Id node) {
+    if (node == 0) return;
+    if (backlog_ != nullptr && !agenda_.WillReach(node)) backlog_->NoteChange(node);
+    if (journal_ != nullptr) journal_->nodes.push(storage_.StampOf(node));
+  }
 
-  // In commit_direct.cc.
-  void LinkBefore(Id root);
-
-  // In commit.cc.
+  // In commit.cc. The first two are one procedure, which is also compiled for a single replacement
+  // so that its loops fall away.
+  bool ApplyOne(Id root);
+  bool ApplyAll(Id root);
+  template <size_t kExtent>
+  bool CarryOut(std::span<Action, kExtent> actions, Id root);
   void MarkNeeded();
-  void Point(UseId use, Id value);
-  void Redirect();
   void LinkNewNodes(Id root);
-  void EraseDead();
+  Id PlaceElsewhere(const Draft::NewNode& node, Id next);
+  void MoveUses(Action& action);
+  void EraseOperands();
+  void NoteReleased();
+  bool Check();
   void Inherit(Id heir, Id old);
   void SettleNewNodes(Id root);
+  void FreeErased();
+  void FinishJournal(Id root);
   void Undo();
 
   // In commit_in_place.cc: the actions beyond replacing.
-  void NoteEditedNodes();
+  void Point(UseId use, Id value);
+  bool FindExcuses();
   void ChangeInPlace();
+  void ChangeOutputs(const Action& action);
   absl::Status CheckInPlace();
-  absl::Status CheckNode(Id node);
+  absl::Status CheckRemovals();
   absl::Status CheckRetyped(const Saved& saved) const;
   absl::Status CheckUnused(Id node) const;
   void SettleInPlace();
+  void SettleInterface();
   void UndoInPlace();
 
   Draft& draft_;
   Storage& storage_;
+  Agenda& agenda_;
+  Backlog* backlog_;
+  std::shared_ptr<Journal> journal_;
   OrderKeeper order_;
   bool in_progress_ = false;
 
   Stack<Draft::NewNode> created_;
   Stack<Erased> erased_;
-  Stack<Rewire> rewired_;
-  uint32_t redirected_ = 0;  // How many of those came before the new nodes were linked.
-  Stack<Rewire> planned_;    // Here `value` is the new one.
-  Stack<Id> maybe_dead_;
 
+  Stack<Rewire> rewired_;
   Stack<Id> edited_;
-  Stack<Id> to_check_;
+  // Edited nodes whose type rule disagreed with them already.
+  std::vector<Id> excused_;
   Stack<Saved> saved_;
   std::vector<UseId> restated_outputs_;
   std::vector<OutputRecord> new_outputs_;

@@ -13,65 +13,82 @@ namespace graft::internal {
 
 using Kind = Action::Kind;
 
-void Committer::NoteEditedNodes() {
-  to_check_.clear();
+namespace {
+
+bool EditsNode(const Action& action) {
+  return action.kind >= Kind::kSetOperand && action.kind <= Kind::kSetType;
+}
+
+// Whether the draft does more than replace values and edit nodes.
+bool HasRareActions(const Draft& draft) {
+  return draft.Has(Kind::kErase) || draft.kinds >= Action::Bit(Kind::kSetName);
+}
+
+}  // namespace
+
+void Committer::Point(UseId use, Id value) {
+  UseRecord& record = storage_.use(use);
+  rewired_.push({use, record.value, record.prev});
+  storage_.UnlinkUse(use);
+  record.value = value;
+  storage_.LinkUse(use);
+  if (order_.Watch(use)) agenda_.ProtectAll();
+}
+
+bool Committer::FindExcuses() {
   for (const Action& action : draft_.actions) {
-    if (action.kind < Kind::kSetOperand || action.kind > Kind::kSetType) continue;
     const Id node = storage_.NodeOf(action.target);
-    Record& record = storage_[node];
-    if (record.has(Record::kEdited)) continue;
-    if (record.has(Record::kStaged) && !record.has(Record::kNeeded)) continue;
-    record.set(Record::kEdited);
-    edited_.push(node);
-    // A file may state types that the rule disagrees with, which is no fault of this edit.
-    if (record.has(Record::kStaged) || CheckNode(node).ok()) to_check_.push(node);
+    if (!EditsNode(action) || draft_.IsStaged(node) || !storage_[node].is_operator()) continue;
+    if (!CheckArity(storage_, node).ok() || !draft_.inference.Check(storage_, node).ok()) {
+      excused_.push_back(node);
+    }
   }
+  std::ranges::sort(excused_);
+  return !excused_.empty();
+}
+
+void Committer::ChangeOutputs(const Action& action) {
+  agenda_.ProtectAll();
+  if (action.kind == Kind::kAddOutput) {
+    const Draft::Entry& entry = draft_.entries[action.index];
+    new_outputs_.push_back({storage_.NewUses(1), entry.name, entry.attrs});
+    storage_.use(new_outputs_.back().use) = {};
+  }
+  const OutputRecord& output =
+      action.kind == Kind::kAddOutput ? new_outputs_.back() : storage_.outputs[action.index];
+  restated_outputs_.push_back(output.use);
+  Point(output.use, action.value);
 }
 
 void Committer::ChangeInPlace() {
   for (const Action& action : draft_.actions) {
-    if (draft_.IsStaged(action.target)) continue;
-    Record& target = storage_[action.target];
-    if (action.kind == Kind::kSetAttr || action.kind == Kind::kSetType) {
-      saved_.push({action.target, target.payload, target.type});
+    if (action.kind >= Kind::kAddOutput) ChangeOutputs(action);
+    if (!EditsNode(action)) continue;
+    const Id node = storage_.NodeOf(action.target);
+    const bool is_staged = storage_[node].has(Record::kStaged);
+    if (!storage_[node].has(Record::kEdited) &&
+        (!is_staged || storage_[node].has(Record::kNeeded))) {
+      storage_[node].set(Record::kEdited);
+      edited_.push(node);
+      NoteChange(node);
     }
-    switch (action.kind) {
-      case Kind::kSetOperand:
-        Point(target.operands + action.index, action.value);
-        break;
-      case Kind::kSetAttr:
-        target.payload = storage_.InternAttrs(
-            target.op, storage_.AttrsOf(action.target).With(draft_.entries[action.index].attrs));
-        break;
-      case Kind::kSetType:
-        target.type = action.index;
-        break;
-      case Kind::kAddOutput: {
-        const Draft::Entry& entry = draft_.entries[action.index];
-        const UseId use = storage_.NewUses(1);
-        storage_.use(use) = {};
-        new_outputs_.push_back({use, entry.name, entry.attrs});
-        restated_outputs_.push_back(use);
-        Point(use, action.value);
-        break;
-      }
-      case Kind::kSetOutput:
-      case Kind::kRemoveOutput:
-        restated_outputs_.push_back(storage_.outputs[action.index].use);
-        Point(restated_outputs_.back(), action.value);
-        break;
-      default:
-        break;
+    if (is_staged) continue;
+    Record& target = storage_[action.target];
+    if (action.kind == Kind::kSetOperand) {
+      Point(target.operands + action.index, action.value);
+      continue;
+    }
+    saved_.push({action.target, target.payload, target.type});
+    if (action.kind == Kind::kSetType) {
+      target.type = action.index;
+    } else {
+      target.payload = draft_.WithSetting(node, action.index);
     }
   }
-  std::ranges::sort(restated_outputs_);
-}
-
-absl::Status Committer::CheckNode(Id node) {
-  if (!storage_[node].is_operator()) return absl::OkStatus();
-  GRAFT_RETURN_IF_ERROR(CheckArity(storage_, node));
-  Types types = ResultTypes(storage_, node);
-  return draft_.inference.Refine(storage_, node, types);
+  if (!restated_outputs_.empty()) std::ranges::sort(restated_outputs_);
+  for (const Rewire& rewire : rewired_) {
+    if (rewire.value != 0) KillIfDead(storage_.NodeOf(rewire.value));
+  }
 }
 
 absl::Status Committer::CheckRetyped(const Saved& saved) const {
@@ -104,7 +121,7 @@ absl::Status Committer::CheckUnused(Id node) const {
                  user == 0 ? "an output of the graph" : "used by " + LabelOf(storage_, user));
 }
 
-absl::Status Committer::CheckInPlace() {
+absl::Status Committer::CheckRemovals() {
   for (const Action& action : draft_.actions) {
     if (action.kind != Kind::kErase && action.kind != Kind::kRemoveInput) continue;
     GRAFT_RETURN_IF_ERROR(CheckUnused(action.target));
@@ -114,13 +131,19 @@ absl::Status Committer::CheckInPlace() {
     }
     Kill(action.target);
   }
-  for (const Saved& saved : saved_) GRAFT_RETURN_IF_ERROR(CheckRetyped(saved));
-  for (const Id node : edited_) {
-    if (!storage_[node].has(Record::kDying)) GRAFT_RETURN_IF_ERROR(CheckArity(storage_, node));
+  return absl::OkStatus();
+}
+
+absl::Status Committer::CheckInPlace() {
+  if (HasRareActions(draft_)) GRAFT_RETURN_IF_ERROR(CheckRemovals());
+  for (const Saved& saved : saved_) {
+    if (saved.type != storage_[saved.id].type) GRAFT_RETURN_IF_ERROR(CheckRetyped(saved));
   }
-  for (const Id node : to_check_) {
-    if (storage_[node].has(Record::kDying)) continue;
-    if (const absl::Status status = CheckNode(node); !status.ok()) {
+  for (const Id node : edited_) {
+    if (storage_[node].has(Record::kDying) || !storage_[node].is_operator()) continue;
+    GRAFT_RETURN_IF_ERROR(CheckArity(storage_, node));
+    if (!excused_.empty() && std::ranges::binary_search(excused_, node)) continue;
+    if (const absl::Status status = draft_.inference.Check(storage_, node); !status.ok()) {
       return Within(status, LabelOf(storage_, node), ", a ", storage_.op(storage_[node].op).name,
                     ", no longer fits its types");
     }
@@ -129,6 +152,14 @@ absl::Status Committer::CheckInPlace() {
 }
 
 void Committer::SettleInPlace() {
+  if (HasRareActions(draft_)) SettleInterface();
+  for (const Id node : edited_) storage_[node].clear(Record::kEdited);
+  edited_.clear();
+  rewired_.clear();
+  saved_.clear();
+}
+
+void Committer::SettleInterface() {
   absl::flat_hash_map<Id, Id> input_successors;
   bool removes_outputs = false;
   for (const Action& action : draft_.actions) {
@@ -164,11 +195,16 @@ void Committer::SettleInPlace() {
   }
   for (OutputRecord& output : new_outputs_) storage_.AppendOutput(std::move(output));
   new_outputs_.clear();
-  saved_.clear();
-  UndoInPlace();
+  restated_outputs_.clear();
 }
 
 void Committer::UndoInPlace() {
+  while (!rewired_.empty()) {
+    const Rewire rewire = rewired_.pop();
+    storage_.UnlinkUse(rewire.use);
+    storage_.use(rewire.use).value = rewire.value;
+    storage_.LinkUse(rewire.use, rewire.prev);
+  }
   while (!saved_.empty()) {
     const Saved saved = saved_.pop();
     storage_[saved.id].payload = saved.payload;
@@ -176,6 +212,7 @@ void Committer::UndoInPlace() {
   }
   for (const OutputRecord& output : new_outputs_) storage_.FreeUses(output.use, 1);
   for (const Id node : edited_) storage_[node].clear(Record::kEdited);
+  edited_.clear();
   new_outputs_.clear();
   restated_outputs_.clear();
 }

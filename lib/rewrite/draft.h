@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -27,7 +28,7 @@ struct Action {
     kRetire,   // Erases `target` if nothing uses it.
     kErase,
     kSetOperand,      // `index` of `target` to `value`.
-    kSetAttr,         // Of `target`, from entry `index`.
+    kSetAttr,         // Of `target`, from the attributes with id `index`.
     kSetType,         // Of `target`, to type `index`.
     kSetName,         // Of `target`, from entry `index`.
     kSetAnnotations,  // Likewise.
@@ -39,11 +40,21 @@ struct Action {
   };
 
   static constexpr uint32_t kAndRetire = 1;
+  static constexpr uint32_t Bit(auto... kinds) {
+    return ((1U << static_cast<unsigned>(kinds)) | ...);
+  }
+
+  bool retires() const {
+    return kind == Kind::kReplace ? index == kAndRetire : kind <= Kind::kErase;
+  }
 
   Kind kind = Kind::kReplace;
   Id target = 0;
   Id value = 0;
   uint32_t index = 0;
+  // For kReplace, set by the commit: the run of uses that it moved.
+  UseId first_use = 0;
+  UseId last_use = 0;
 };
 
 struct Draft {
@@ -59,10 +70,26 @@ struct Draft {
     Attrs attrs = {};
   };
 
-  Draft(Storage& storage, Context& context) : storage(storage), context(context) {}
+  Draft(Storage& storage, Context& context)
+      : storage(storage),
+        context(context),
+        outer_mistakes_(std::exchange(storage.mistakes, &mistake)) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
-  ~Draft() { Discard(); }
+  ~Draft() {
+    Discard();
+    storage.mistakes = outer_mistakes_;
+  }
+
+  [[gnu::always_inline]] void Add(const Action& action) {
+    actions.push(action);
+    kinds |= Action::Bit(action.kind);
+  }
+  bool Has(auto... any_kind) const { return (kinds & Action::Bit(any_kind...)) != 0; }
+  // Whether the edit only creates, replaces and retires, as most do.
+  bool is_plain() const {
+    return (kinds & ~Action::Bit(Action::Kind::kReplace, Action::Kind::kRetire)) == 0;
+  }
 
   bool IsStaged(Id value) const { return storage[storage.NodeOf(value)].has(Record::kStaged); }
   // Until it is committed, a node keeps its position in `nodes` where its order will be.
@@ -73,38 +100,52 @@ struct Draft {
     nodes.push({.id = node});
   }
 
-  // Callbacks name the same few operators again and again, with the same literals.
-  OpId FindOp(std::string_view name) {
-    OpId& recent = recent_ops_[reinterpret_cast<uintptr_t>(name.data()) % recent_ops_.size()];
-    if (storage.op(recent).name != name) recent = storage.InternOp(name);
-    return recent;
-  }
+  // Rules set the same few attributes again and again, so both of these remember recent answers.
+  // The id of the attributes that hold just this entry.
+  AttrsId InternSetting(std::string_view key, Attr&& value);
+  // The id of the node's attributes with that setting applied.
+  AttrsId WithSetting(Id node, AttrsId setting);
 
   // Frees what was staged.
   void Discard();
   // Forgets it, because it has been committed.
-  void Clear() {
+  [[gnu::always_inline]] void Clear() {
     nodes.clear();
     actions.clear();
-    if (!is_plain) ClearRest();
+    kinds = 0;
+    if (has_rest) [[unlikely]]
+      ClearRest();
   }
 
   Storage& storage;
   Context& context;
-  absl::Status status;
   Stack<NewNode> nodes;
   Stack<Action> actions;
-  // Whether the edit only creates, replaces and retires, as most do.
-  bool is_plain = true;
+  uint32_t kinds = 0;  // Of the actions, a bit for each.
+  // Whether any of the next three is in use.
+  bool has_rest = false;
+  absl::Status status;
   std::vector<Entry> entries;
   // These are in the module already, so that type rules find them.
   std::vector<GraphRef> graphs;
+  // A misuse of a match. Unlike `status`, declining does not clear it.
+  absl::Status mistake;
   Inference inference;
 
  private:
+  struct Applied {
+    OpId op = kNoOp;
+    AttrsId before = 0;
+    AttrsId setting = 0;
+    AttrsId after = 0;
+  };
+
   void ClearRest();
 
-  std::array<OpId, 32> recent_ops_ = {};
+  absl::Status* outer_mistakes_;
+  std::array<AttrsId, 4> recent_settings_ = {};
+  size_t settings_seen_ = 0;
+  std::array<Applied, 16> applied_ = {};
 };
 
 }  // namespace graft::internal

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <limits>
+#include <memory>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
@@ -14,6 +17,7 @@
 #include "lib/pattern/explain.h"
 #include "lib/pattern/search.h"
 #include "lib/rewrite/agenda.h"
+#include "lib/rewrite/backlog.h"
 #include "lib/rewrite/change.h"
 #include "lib/rewrite/commit.h"
 #include "lib/rewrite/rule_set.h"
@@ -58,30 +62,48 @@ class Driver {
         set_(rules.compiled()),
         options_(options),
         report_(report),
+        repeats_(options.repeat == Repeat::kUntilStable),
+        // Under the other options, nodes that come before a new one may have a claim on it.
+        follows_at_once_(repeats_ && options.reuse == Reuse::kOverlapping &&
+                         options.order == Order::kProducersFirst),
         search_(storage_),
         draft_(storage_, context),
-        committer_(draft_),
         agenda_(storage_, options.order),
-        budget_(report.commits + kCommitsForAnyGraph +
-                (kCommitsPerNode * (storage_.operators.size + storage_.constants.size))) {
+        backlog_(storage_, set_),
+        committer_(draft_, agenda_, repeats_ ? &backlog_ : nullptr) {
+    if (repeats_) {
+      budget_ = report.commits + kCommitsForAnyGraph +
+                (kCommitsPerNode * (storage_.operators.size + storage_.constants.size));
+    }
+    limit_ = std::min(budget_, options.max_rewrites.value_or(budget_));
     for (uint32_t i = 0; i < set_.programs.size() && !options.explain.empty(); ++i) {
-      if (set_.rules[set_.rule_of_program[i]].name() == options.explain) explained_ = i;
+      if (set_.rules[set_.rule_of_program[i]].name() != options.explain) continue;
+      explained_ = i;
+      explaining_ = Explaining(*set_.programs[i]);
     }
   }
 
-  absl::Status Run() {
+  absl::Status Run(Bookmark* bookmark) {
     for (Observer* observer : options_.observers) observer->BeforeRun(*storage_.graph);
-    const bool with_leaves = set_.tree.HasRoot(kInputOp) || set_.tree.HasRoot(kConstantOp);
-    // Most rule sets are done after one sweep and a second that confirms it. Only when that second
-    // one finds work does the worklist start, so that a long cascade needs no sweep for each step.
-    for (bool is_first = true;; is_first = false) {
-      const int64_t commits = report_.commits;
+    keeps_doubts_ = repeats_ || bookmark != nullptr;
+    const size_t start = bookmark != nullptr ? storage_.journal->nodes.size() : 0;
+    if (bookmark == nullptr || explained_ || !backlog_.Resume(*bookmark, agenda_)) StartWhole();
+    for (int64_t commits = report_.commits;; commits = report_.commits) {
       ++report_.sweeps;
-      keeps_worklist_ = !is_first;
-      agenda_.StartSweep(with_leaves);
       Sweep();
-      while (!stopped_ && keeps_worklist_ && agenda_.ListTouched(set_.depth)) Sweep();
-      if (stopped_ || options_.repeat == Repeat::kOnce || report_.commits == commits) break;
+      while (repeats_ && !stopped_ && backlog_.StartNearChanges(agenda_)) Sweep();
+      if (!repeats_ || stopped_ || report_.commits == commits) break;
+      // Explanations are to describe the graph as it ends up.
+      if (backlog_.TakeOwesWholeSweep() || explained_) {
+        backlog_.TakeDoubts();
+        StartWhole();
+      } else if (!backlog_.StartAtDoubts(agenda_)) {
+        break;
+      }
+    }
+    if (bookmark != nullptr) {
+      *bookmark = {stopped_ ? nullptr : storage_.journal,
+                   repeats_ ? storage_.journal->nodes.size() : start, backlog_.TakeDoubts()};
     }
     return status_;
   }
@@ -97,19 +119,39 @@ class Driver {
     bool explains;
   };
 
+  void StartWhole() {
+    agenda_.StartWhole(set_.tree.HasRoot(kInputOp) || set_.tree.HasRoot(kConstantOp));
+  }
+
   void Sweep() {
     claims_.Reset();
-    while (!stopped_) {
-      const Id root = agenda_.Next();
-      if (root == 0) break;
-      std::span<const uint32_t> candidates = set_.tree.Candidates(storage_, root, candidates_);
-      if (explained_) [[unlikely]]
-        candidates = WithExplained(candidates);
+    const bool has_extras = options_.reuse == Reuse::kDisjoint || options_.time_rules ||
+                            explained_ || !options_.observers.empty();
+    has_extras ? SweepWith<true>() : SweepWith<false>();
+  }
+
+  // It is compiled twice, so that runs without claims, clocks, explanations and observers do not
+  // ask for them at every step.
+  template <bool kExtras>
+  [[gnu::noinline]] void SweepWith() {
+    for (Id root = agenda_.Next(); root != 0; root = NextRoot()) {
+      std::span<const uint32_t> candidates = set_.tree.Candidates(storage_, root);
+      if (kExtras && explained_) candidates = WithExplained(candidates);
       for (const uint32_t program : candidates) {
-        const Step step = options_.time_rules ? TryTimed(program, root) : Try(program, root);
-        if (step == Step::kNextNode) break;
+        const Step step =
+            kExtras && options_.time_rules ? TryTimed(program, root) : Try<kExtras>(program, root);
+        if (step != Step::kNextNode) continue;
+        if (stopped_) return;
+        break;
       }
     }
+  }
+
+  [[gnu::always_inline]] Id NextRoot() {
+    while (!cascade_.empty()) {
+      if (const Stamp node = cascade_.pop(); storage_.IsAlive(node)) return node.id;
+    }
+    return agenda_.Next();
   }
 
   // The tree would spare the rule the very failures that are to be explained.
@@ -117,101 +159,112 @@ class Driver {
     with_explained_.assign(candidates.begin(), candidates.end());
     const auto at = std::ranges::lower_bound(with_explained_, *explained_);
     if (at == with_explained_.end() || *at != *explained_) with_explained_.insert(at, *explained_);
+    search_.TakeFurthestFailure();
     return with_explained_;
   }
 
   [[gnu::noinline]] Step TryTimed(uint32_t program, Id root) {
     const auto start = std::chrono::steady_clock::now();
-    const Step step = Try(program, root);
+    const Step step = Try<true>(program, root);
     report_.rules[set_.rule_of_program[program]].time += std::chrono::steady_clock::now() - start;
     return step;
   }
 
+  template <bool kExtras>
   [[gnu::always_inline]] Step Try(uint32_t program, Id root) {
     const uint32_t rule = set_.rule_of_program[program];
-    const Attempt attempt = {set_.rules[rule], report_.rules[rule], root, explained_ == program};
+    const bool explains = kExtras && explained_ == program;
+    const Attempt attempt = {set_.rules[rule], report_.rules[rule], root, explains};
     ++attempt.counts.attempts;
-    if (!search_.First(set_.programs[program], root, attempt.explains)) {
-      if (attempt.explains) [[unlikely]]
-        NoteMiss(ExplainFailure(search_));
-      return Step::kNextRule;
-    }
+    const bool found = search_.First(explains ? *explaining_ : *set_.programs[program], root);
+    if (explains && !found) NoteMiss(ExplainFailure(search_));
     Step step = Step::kNextBinding;
-    do {
-      step = Offer(attempt);
-    } while (step == Step::kNextBinding && search_.Next());
-    if (attempt.explains) [[unlikely]] {
+    for (bool more = found; more; more = step == Step::kNextBinding && search_.Next()) {
+      step = Offer<kExtras>(attempt);
+    }
+    if (explains) {
       if (step == Step::kNextBinding) NoteMiss(std::move(refusal_));
       refusal_.reset();
     }
-    return step == Step::kNextBinding ? Step::kNextRule : step;
+    if (step == Step::kNextNode) return step;
+    if (search_.looked() > (attempt.rule.options().is_local ? Looked::kAtTests : Looked::kNear)) {
+      Doubt(root);
+    }
+    return Step::kNextRule;
   }
 
+  void Doubt(Id root) {
+    if (keeps_doubts_) backlog_.NoteDoubt(root);
+  }
+
+  template <bool kExtras>
   [[gnu::always_inline]] Step Offer(const Attempt& attempt) {
-    if (options_.reuse == Reuse::kDisjoint && IsBlockedByClaim(attempt)) return Step::kNextBinding;
+    const bool claims = kExtras && options_.reuse == Reuse::kDisjoint;
+    if (claims && IsBlockedByClaim(attempt)) return Step::kNextBinding;
     if (const Escape escape = options_.allow_outside_users ? Escape() : search_.FindEscape();
         escape.node != 0) {
       ++attempt.counts.blocked_by_outside_user;
+      Doubt(attempt.root);
       if (attempt.explains) NoteRefusal(DescribeEscape(storage_, escape));
       return Step::kNextBinding;
     }
 
     Edit edit(draft_);
     const Outcome outcome = attempt.rule.callback()(search_.match(), edit);
+    if (!draft_.mistake.ok()) [[unlikely]]
+      return Fail(attempt, draft_.mistake);
     if (!outcome.accepted()) return Reject(attempt, outcome);
     if (!draft_.status.ok()) [[unlikely]]
-      return Reject(attempt, draft_.status);
+      return Fail(attempt, draft_.status);
     const Exactness exactness = outcome.exactness().value_or(attempt.rule.options().exactness);
     if (exactness > options_.allow) [[unlikely]]
       return RejectInexact(attempt, exactness);
 
-    if (!ChangesAnything(draft_)) {
+    if (!ChangesAnything(draft_)) [[unlikely]] {
       draft_.Discard();
       ++attempt.counts.accepted;
-      if (options_.reuse == Reuse::kDisjoint) ClaimCovered(attempt.root);
+      if (claims) ClaimCovered(attempt.root);
+      Doubt(attempt.root);
       return Step::kNextRule;
     }
-    return options_.observers.empty() ? Apply(attempt, exactness)
-                                      : ApplyObserved(attempt, exactness);
+    return kExtras && !options_.observers.empty() ? ApplyObserved(attempt, exactness)
+                                                  : Apply(attempt, exactness, claims);
   }
 
-  [[gnu::always_inline]] Step Apply(const Attempt& attempt, Exactness exactness) {
-    if (options_.max_rewrites && report_.commits >= *options_.max_rewrites) [[unlikely]] {
-      draft_.Discard();
-      report_.reached_max_rewrites = stopped_ = true;
+  [[gnu::always_inline]] Step Apply(const Attempt& attempt, Exactness exactness, bool claims) {
+    if (report_.commits >= limit_ && MustStop(attempt)) [[unlikely]]
       return Step::kNextNode;
-    }
-    if (options_.repeat == Repeat::kUntilStable && report_.commits >= budget_) [[unlikely]] {
-      if (const absl::Status loop = WatchLoop(attempt); !loop.ok()) return Stop(loop);
-    }
     // A failed commit ends the run, so claiming first does no harm.
-    if (options_.reuse == Reuse::kDisjoint) ClaimCovered(attempt.root);
-    const bool is_direct = !keeps_worklist_ && committer_.IsDirect(attempt.root);
-    if (!is_direct || options_.order != Order::kProducersFirst ||
-        draft_.actions[0].target != attempt.root) {
-      agenda_.Freeze();
-    }
-    if (is_direct) {
-      committer_.ApplyDirectly(attempt.root);
-    } else if (absl::Status status = committer_.Apply(attempt.root); !status.ok()) {
-      return Reject(attempt, std::move(status));
-    }
+    if (claims) ClaimCovered(attempt.root);
+    const Stamp root = storage_.StampOf(attempt.root);
+    if (!committer_.Apply(root.id)) [[unlikely]]
+      return Fail(attempt, draft_.status);
 
     ++report_.commits;
     ++attempt.counts.accepted;
     ++attempt.counts.commits;
     attempt.counts.exactness = std::max(attempt.counts.exactness, exactness);
-    agenda_.Succeed(committer_);
-    if (keeps_worklist_) agenda_.Touch(committer_, attempt.root);
-    for (const Draft::NewNode& node : committer_.created()) {
-      if (options_.reuse == Reuse::kDisjoint) claims_.Claim(node.id);
+    if (repeats_ && storage_.IsAlive(root)) Revisit(root.id);
+    for (const Draft::NewNode& node : std::views::reverse(committer_.created())) {
+      if (claims) claims_.Claim(node.id);
       const Record& record = storage_[node.id];
-      if (options_.repeat == Repeat::kOnce && record.is_operator() &&
-          !record.has(Record::kPending)) {
+      if (record.has(Record::kPending)) continue;
+      if (repeats_) {
+        Revisit(node.id);
+      } else if (record.is_operator()) {
         ++attempt.counts.unvisited;
       }
     }
     return Step::kNextNode;
+  }
+
+  [[gnu::always_inline]] void Revisit(Id node) {
+    if (!set_.tree.HasRoot(storage_[node].op) || storage_[node].op == kNoOp) return;
+    if (follows_at_once_) {
+      cascade_.push(storage_.StampOf(node));
+    } else {
+      backlog_.NoteChange(node);
+    }
   }
 
   [[gnu::noinline]] Step ApplyObserved(const Attempt& attempt, Exactness exactness) {
@@ -220,9 +273,11 @@ class Driver {
     committer_.Describe(commit);
     for (Observer* observer : options_.observers) {
       const Outcome outcome = observer->BeforeCommit(commit);
-      if (!outcome.accepted()) return Reject(attempt, outcome);
+      if (outcome.accepted()) continue;
+      Doubt(attempt.root);
+      return Reject(attempt, outcome);
     }
-    const Step step = Apply(attempt, exactness);
+    const Step step = Apply(attempt, exactness, options_.reuse == Reuse::kDisjoint);
     for (Observer* observer : options_.observers) {
       if (stopped_) break;
       if (const absl::Status status = observer->AfterCommit(commit); !status.ok()) Stop(status);
@@ -231,11 +286,9 @@ class Driver {
   }
 
   [[gnu::noinline]] Step Reject(const Attempt& attempt, const Outcome& outcome) {
-    if (!outcome.declined()) [[unlikely]] {
-      return Stop(
-          Within(outcome.status(), "rule ", attempt.rule.name(), " at ", Place(attempt.root)));
-    }
+    if (!outcome.declined()) return Fail(attempt, outcome.status());
     draft_.Discard();
+    if (!attempt.rule.options().is_local) Doubt(attempt.root);
     ++attempt.counts.declined;
     if (attempt.explains) NoteRefusal(Cat("the rule declined: ", outcome.reason()));
     return Step::kNextBinding;
@@ -245,6 +298,10 @@ class Driver {
     return Reject(attempt,
                   Decline(Cat("its exactness is '", ExactnessName(exactness),
                               "', and the run allows '", ExactnessName(options_.allow), "'")));
+  }
+
+  [[gnu::cold]] Step Fail(const Attempt& attempt, const absl::Status& status) {
+    return Stop(Within(status, "rule ", attempt.rule.name(), " at ", Place(attempt.root)));
   }
 
   [[gnu::cold]] Step Stop(const absl::Status& status) {
@@ -260,23 +317,30 @@ class Driver {
                graph.empty() ? "" : " in graph " + ToString(Attr(graph)));
   }
 
-  [[gnu::cold]] absl::Status WatchLoop(const Attempt& attempt) {
+  // For a run that has reached the limit on its commits.
+  [[gnu::cold]] bool MustStop(const Attempt& attempt) {
+    if (options_.max_rewrites && report_.commits >= *options_.max_rewrites) {
+      report_.reached_max_rewrites = true;
+      Stop(absl::OkStatus());
+      return true;
+    }
     repeating_.insert(attempt.rule.name());
-    if (report_.commits < budget_ + kCommitsWatched) return absl::OkStatus();
-    return absl::FailedPreconditionError(Cat("rewriting does not settle: after ", report_.commits,
-                                             " commits, ", absl::StrJoin(repeating_, " and "),
-                                             " still ",
-                                             repeating_.size() == 1 ? "changes" : "change",
-                                             " the graph, last at ", Place(attempt.root)));
+    if (report_.commits < budget_ + kCommitsWatched) return false;
+    Stop(absl::FailedPreconditionError(Cat("rewriting does not settle: after ", report_.commits,
+                                           " commits, ", absl::StrJoin(repeating_, " and "),
+                                           " still ", repeating_.size() == 1 ? "changes" : "change",
+                                           " the graph, last at ", Place(attempt.root))));
+    return true;
   }
 
   [[gnu::noinline]] bool IsBlockedByClaim(const Attempt& attempt) {
     Id claimed = 0;
-    search_.bindings().ForEachCovered([&](Id node) {
+    search_.bindings().ForEachCovered([&](StepId, Id node) {
       if (claimed == 0 && claims_.IsClaimed(node)) claimed = node;
     });
     if (claimed == 0) return false;
     ++attempt.counts.blocked_by_claim;
+    Doubt(attempt.root);
     if (attempt.explains) {
       NoteRefusal(Cat(LabelOf(storage_, claimed), " was claimed by the match at ",
                       claims_.ClaimantOf(claimed), "; use kOverlapping"));
@@ -286,7 +350,7 @@ class Driver {
 
   [[gnu::noinline]] void ClaimCovered(Id root) {
     claims_.Open(explained_ ? LabelOf(storage_, root) : "");
-    search_.bindings().ForEachCovered([&](Id node) { claims_.Claim(node); });
+    search_.bindings().ForEachCovered([&](StepId, Id node) { claims_.Claim(node); });
   }
 
   [[gnu::cold]] void NoteRefusal(std::string reason) {
@@ -306,20 +370,27 @@ class Driver {
   const RewriteOptions options_;
   Report& report_;
 
+  const bool repeats_;
+  const bool follows_at_once_;
+  bool keeps_doubts_ = false;
+
   Search search_;
   Draft draft_;
-  Committer committer_;
   Agenda agenda_;
+  Backlog backlog_;
+  Committer committer_;
   Claims claims_;
-  Stack<uint32_t> candidates_;
+  // The nodes to visit before the sweep goes on, last first.
+  Stack<Stamp> cascade_;
 
   absl::Status status_;
   bool stopped_ = false;
-  bool keeps_worklist_ = false;
-  int64_t budget_;
+  int64_t budget_ = std::numeric_limits<int64_t>::max();
+  int64_t limit_;  // The budget, or `max_rewrites` if that is less.
   std::set<std::string> repeating_;
 
   std::optional<uint32_t> explained_;
+  ProgramPtr explaining_;
   std::vector<uint32_t> with_explained_;
   std::optional<NearMiss> refusal_;  // The first at the current root.
   absl::flat_hash_map<Node, size_t> miss_at_;
@@ -328,11 +399,16 @@ class Driver {
 }  // namespace
 
 absl::Status Drive(Graph& graph, const RuleSet& rules, const RewriteOptions& options,
-                   Context& context, Report& report) {
+                   Context& context, Report& report, Bookmark* bookmark) {
   if (&graph.storage().table() != rules.compiled().registry) {
     return Invalid("the rules and the graph were made with different registries");
   }
-  return Driver(graph, rules, options, context, report).Run();
+  Storage& storage = graph.storage();
+  if (bookmark != nullptr &&
+      (storage.journal == nullptr || storage.journal->version != storage.version)) {
+    storage.journal = std::make_shared<Journal>(Journal{.version = storage.version});
+  }
+  return Driver(graph, rules, options, context, report).Run(bookmark);
 }
 
 }  // namespace graft::internal

@@ -3,17 +3,28 @@
 #ifndef GRAFT_LIB_REWRITE_DRIVER_H_
 #define GRAFT_LIB_REWRITE_DRIVER_H_
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "graft/ir/graph.h"
 #include "graft/rewrite/context.h"
 #include "graft/rewrite/rewrite.h"
 #include "graft/rewrite/rule.h"
+#include "lib/rewrite/backlog.h"
 
 namespace graft::internal {
 
-// Adds to `report`, which has an entry for each rule.
+// Adds to `report`, which has an entry for each rule. With a bookmark, it looks only at what may
+// have changed since the run that left it.
 absl::Status Drive(Graph& graph, const RuleSet& rules, const RewriteOptions& options,
-                   Context& context, Report& report);
+                   Context& context, Report& report, Bookmark* bookmark);
+
+// The bookmarks of one rule set, for the graphs of a module. Graphs keep a journal from the first
+// run with bookmarks on, until `DropJournals`.
+using Bookmarks = absl::flat_hash_map<const Graph*, Bookmark>;
+absl::StatusOr<Report> RewriteChanged(Module& module, const RuleSet& rules,
+                                      const RewriteOptions& options, Bookmarks* bookmarks);
+void DropJournals(Module& module);
 
 }  // namespace graft::internal
 

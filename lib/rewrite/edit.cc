@@ -19,12 +19,8 @@ using internal::Id;
 using internal::Storage;
 using Kind = Action::Kind;
 
-void Add(Draft& draft, Action action) {
-  draft.actions.push(action);
-  draft.is_plain = false;
-}
-
 uint32_t AddEntry(Draft& draft, Draft::Entry entry) {
+  draft.has_rest = true;
   draft.entries.push_back(std::move(entry));
   return static_cast<uint32_t>(draft.entries.size() - 1);
 }
@@ -40,7 +36,7 @@ uint32_t AddEntry(Draft& draft, Draft::Entry entry) {
 
 Id ResolveOperator(Draft& draft, Node node) {
   const Id id = Resolve(draft, node, "the node to change");
-  if (id == 0 || node.is_operator()) return id;
+  if (id == 0 || draft.storage[id].is_operator()) return id;
   Refuse(draft, Label(node), " is not an operator");
   return 0;
 }
@@ -78,19 +74,30 @@ bool CheckOutputIndex(Draft& draft, int index) {
   if (Id& original = draft.NewNodeOf(node).original; original == 0) original = old_node;
 }
 
-[[gnu::always_inline]] inline void StageReplace(Draft& draft, Id old,
-                                                const internal::Handle& replacement,
+[[gnu::always_inline]] inline void StageReplace(Draft& draft, Id old, Id value,
                                                 uint32_t retire = 0) {
-  const Id value = Resolve(draft, replacement, "the replacement");
   if (old == 0 || value == 0 || value == old) return;
-  if (draft.storage[old].type != draft.storage[value].type) ReconcileTypes(draft, old, value);
+  if (draft.storage[old].type != draft.storage[value].type) [[unlikely]]
+    ReconcileTypes(draft, old, value);
   NoteOriginal(draft, value, old);
-  draft.actions.push({Kind::kReplace, old, value, retire});
+  draft.Add({Kind::kReplace, old, value, retire});
 }
 
-bool HasOneResult(const Draft& draft, Node node) {
+// For a live node with one result that was there before the edit, its id. Otherwise 0.
+[[gnu::always_inline]] inline Id PlainOld(const Draft& draft, Node node) {
+  using internal::Record;
   const Id id = draft.storage.IdOf(node);
-  return !draft.storage[id].has(internal::Record::kNoResults | internal::Record::kManyResults);
+  return draft.storage[id].has(Record::kNoResults | Record::kManyResults | Record::kStaged) ? 0
+                                                                                            : id;
+}
+
+[[gnu::noinline]] Outcome ReplaceByResults(Edit& edit, Draft& draft, Node old, Node replacement) {
+  const Id id = Resolve(draft, replacement, "the replacement");
+  if (id == 0 || replacement == old) return Accept();
+  if (old.num_results() == 1 && replacement.num_results() > 1)
+    return edit.Replace(old, replacement.result());
+  NoteOriginal(draft, id, draft.storage.IdOf(old));
+  return edit.Replace(old, replacement.results());
 }
 
 Value StageInput(Draft& draft, const Type& type) {
@@ -104,7 +111,7 @@ Value StageInput(Draft& draft, const Type& type) {
 void StageRemoveInput(Draft& draft, Value input, Value successor) {
   const Id id = ResolveOld(draft, input, "the input");
   if (id != 0 && !input.is_input()) Refuse(draft, Label(input), " is not an input");
-  Add(draft, {Kind::kRemoveInput, id, successor.id()});
+  draft.Add({Kind::kRemoveInput, id, successor.id()});
 }
 
 }  // namespace
@@ -114,30 +121,27 @@ Context& Edit::context() const { return draft_.context; }
 const absl::Status& Edit::status() const { return draft_.status; }
 
 Outcome Edit::Replace(Value old, Value replacement) {
-  StageReplace(draft_, ResolveOld(draft_, old, "the value to replace"), replacement);
+  const Id id = ResolveOld(draft_, old, "the value to replace");
+  StageReplace(draft_, id, Resolve(draft_, replacement, "the replacement"));
   return Accept();
 }
 
 Outcome Edit::Replace(Node old, Value replacement) {
-  if (!replacement || !HasOneResult(draft_, old))
-    return Replace(old, std::span<const Value>(&replacement, 1));
-  StageReplace(draft_, ResolveOld(draft_, old, "the node to replace"), replacement,
-               Action::kAndRetire);
+  const Id id = PlainOld(draft_, old);
+  const Id value = draft_.storage.IdOf(replacement);
+  if (id == 0 || value == 0) [[unlikely]]
+    return Replace(old, Values{replacement});
+  StageReplace(draft_, id, value, Action::kAndRetire);
   return Accept();
 }
 
 Outcome Edit::Replace(Node old, Node replacement) {
-  if (HasOneResult(draft_, old) && HasOneResult(draft_, replacement)) {
-    StageReplace(draft_, ResolveOld(draft_, old, "the node to replace"), replacement,
-                 Action::kAndRetire);
-    return Accept();
-  }
-  const Id id = Resolve(draft_, replacement, "the replacement");
-  if (id == 0 || replacement == old) return Accept();
-  if (old.num_results() == 1 && replacement.num_results() > 1)
-    return Replace(old, replacement.result());
-  NoteOriginal(draft_, id, draft_.storage.IdOf(old));
-  return Replace(old, replacement.results());
+  const Id id = PlainOld(draft_, old);
+  const Id value = draft_.storage.IdOf(replacement);
+  if (id == 0 || draft_.storage.NumResults(value) != 1) [[unlikely]]
+    return ReplaceByResults(*this, draft_, old, replacement);
+  StageReplace(draft_, id, value, Action::kAndRetire);
+  return Accept();
 }
 
 Outcome Edit::Replace(Node old, ValueSpan replacements) {
@@ -151,24 +155,24 @@ Outcome Edit::Replace(Node old, ValueSpan replacements) {
   bool stays = false;
   for (uint32_t i = 0; i < replacements.size(); ++i) {
     const Id result = storage.Result(node, i);
-    if (!replacements[i] && storage[result].first_use == 0) continue;
-    StageReplace(draft_, result, replacements[i]);
+    if (replacements[i] == Value() && storage[result].first_use == 0) continue;
+    StageReplace(draft_, result, Resolve(draft_, replacements[i], "the replacement"));
     stays = stays || replacements[i].id() == result;
   }
-  if (!stays) draft_.actions.push({Kind::kRetire, node});
+  if (!stays) draft_.Add({Kind::kRetire, node});
   return Accept();
 }
 
 Outcome Edit::Erase(Node node) {
   const Id id = ResolveOld(draft_, node, "the node to erase");
   if (node.result().is_input()) Refuse(draft_, Label(node), " is an input; use RemoveInput");
-  Add(draft_, {Kind::kErase, id});
+  draft_.Add({Kind::kErase, id});
   return Accept();
 }
 
 void Edit::SetOperand(Node node, int index, Value value) {
   const Id id = ResolveOperator(draft_, node);
-  const Id operand = value ? Resolve(draft_, value, "the operand") : 0;
+  const Id operand = value != Value() ? Resolve(draft_, value, "the operand") : 0;
   if (index < 0 || index >= node.num_operands()) {
     Refuse(draft_, Label(node), " has no operand ", index);
   }
@@ -177,18 +181,15 @@ void Edit::SetOperand(Node node, int index, Value value) {
     NoteOriginal(draft_, operand, node.operand(index).id());
   }
   if (draft_.IsStaged(id)) draft_.storage.use(draft_.storage[id].operands + index).value = operand;
-  Add(draft_, {Kind::kSetOperand, id, operand, static_cast<uint32_t>(index)});
+  draft_.Add({Kind::kSetOperand, id, operand, static_cast<uint32_t>(index)});
 }
 
 void Edit::SetAttr(Node node, std::string_view key, Attr value) {
   const Id id = ResolveOperator(draft_, node);
   if (id == 0) return;
-  Storage& storage = draft_.storage;
-  Attrs change = {{std::string(key), std::move(value)}};
-  if (draft_.IsStaged(id)) {
-    storage[id].payload = storage.InternAttrs(storage[id].op, node.attrs().With(change));
-  }
-  Add(draft_, {Kind::kSetAttr, id, 0, AddEntry(draft_, {.attrs = std::move(change)})});
+  const internal::AttrsId setting = draft_.InternSetting(key, std::move(value));
+  if (draft_.IsStaged(id)) draft_.storage[id].payload = draft_.WithSetting(id, setting);
+  draft_.Add({Kind::kSetAttr, id, 0, setting});
 }
 
 void Edit::SetType(Value value, const Type& type) {
@@ -197,7 +198,7 @@ void Edit::SetType(Value value, const Type& type) {
   if (!draft_.status.ok() || !Check(draft_, internal::VerifyType(type))) return;
   const internal::TypeId type_id = draft_.storage.InternType(type);
   if (draft_.IsStaged(id)) draft_.storage[id].type = type_id;
-  Add(draft_, {Kind::kSetType, id, 0, type_id});
+  draft_.Add({Kind::kSetType, id, 0, type_id});
 }
 
 void Edit::SetName(Value value, std::string_view name) {
@@ -205,7 +206,7 @@ void Edit::SetName(Value value, std::string_view name) {
   if (draft_.IsStaged(id)) {
     draft_.storage.graph->SetName(value, name);
   } else {
-    Add(draft_, {Kind::kSetName, id, 0, AddEntry(draft_, {.name = std::string(name)})});
+    draft_.Add({Kind::kSetName, id, 0, AddEntry(draft_, {.name = std::string(name)})});
   }
 }
 
@@ -214,14 +215,14 @@ void Edit::SetAnnotations(Value value, const Attrs& annotations) {
   if (draft_.IsStaged(id)) {
     draft_.storage.SetAnnotations(id, annotations);
   } else {
-    Add(draft_, {Kind::kSetAnnotations, id, 0, AddEntry(draft_, {.attrs = annotations})});
+    draft_.Add({Kind::kSetAnnotations, id, 0, AddEntry(draft_, {.attrs = annotations})});
   }
 }
 
 Value Edit::AddInput(const Type& type, std::string_view name) {
   const Value input = StageInput(draft_, type);
   SetName(input, name);
-  Add(draft_, {Kind::kAddInput, 0, input.id()});
+  draft_.Add({Kind::kAddInput, 0, input.id()});
   return input;
 }
 
@@ -237,19 +238,19 @@ Value Edit::ReplaceInput(Value input, const Type& type) {
 }
 
 void Edit::AddOutput(const Output& output) {
-  Add(draft_, {Kind::kAddOutput, 0, Resolve(draft_, output.value, "the output"),
-               AddEntry(draft_, {output.name, output.annotations})});
+  draft_.Add({Kind::kAddOutput, 0, Resolve(draft_, output.value, "the output"),
+              AddEntry(draft_, {output.name, output.annotations})});
 }
 
 void Edit::SetOutput(int index, Value value) {
   if (!CheckOutputIndex(draft_, index)) return;
-  Add(draft_,
+  draft_.Add(
       {Kind::kSetOutput, 0, Resolve(draft_, value, "the output"), static_cast<uint32_t>(index)});
 }
 
 void Edit::RemoveOutput(int index) {
   if (!CheckOutputIndex(draft_, index)) return;
-  Add(draft_, {Kind::kRemoveOutput, 0, 0, static_cast<uint32_t>(index)});
+  draft_.Add({Kind::kRemoveOutput, 0, 0, static_cast<uint32_t>(index)});
 }
 
 }  // namespace graft

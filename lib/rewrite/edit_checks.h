@@ -15,7 +15,7 @@ inline bool Check(Draft& draft, const absl::Status& status) {
   if (status.ok()) [[likely]]
     return true;
   draft.status.Update(status);
-  draft.is_plain = false;
+  draft.has_rest = true;
   return false;
 }
 
@@ -26,7 +26,9 @@ template <typename... Pieces>
 
 [[gnu::cold, gnu::noinline]] inline void RefuseHandle(Draft& draft, const Handle& handle,
                                                       const char* role) {
-  if (!handle) {
+  if (handle == Storage::Mistaken<Value>()) {
+    Refuse(draft, role, " comes from a handle that was not part of the pattern");
+  } else if (!handle) {
     Refuse(draft, role, " is null");
   } else {
     Refuse(draft, role, ", %", handle.id(), ", is ",

@@ -19,30 +19,34 @@ using internal::Draft;
 using internal::Id;
 using internal::OpId;
 using internal::Storage;
+using Question = internal::Inference::Question;
 
 // A staged operator without results yet, or 0 if it is refused.
-Id StageOperator(Draft& draft, OpId op, ValueSpan operands, const Attrs& attrs) {
+[[gnu::always_inline]] inline Id StageOperator(Draft& draft, OpId op, ValueSpan operands,
+                                               internal::AttrsId attrs) {
   Storage& storage = draft.storage;
   const Id node = storage.NewNode(op, static_cast<uint32_t>(operands.size()));
   draft.Stage(node);
-  if (!attrs.empty()) storage[node].payload = storage.InternAttrs(op, attrs);
-  internal::UseId use = storage[node].operands;
+  storage[node].payload = attrs;
+  internal::UseRecord* use = &storage.use(storage[node].operands);
   const OpDef& def = storage.op(op);
   bool is_complete =
       std::ssize(operands) >= def.min_operands && std::ssize(operands) <= def.max_operands;
   for (const Value& operand : operands) {
-    const Id value = storage.IdOf(operand);
-    storage.use(use++).value = value;
-    if (value != 0) continue;
+    *use = {.value = storage.IdOf(operand), .user = node};
+    if ((use++)->value != 0) [[likely]]
+      continue;
     is_complete = false;
-    if (operand) RefuseHandle(draft, operand, "an operand");
+    if (operand != Value()) RefuseHandle(draft, operand, "an operand");
   }
   return draft.status.ok() && (is_complete || Check(draft, CheckArity(storage, node))) ? node : 0;
 }
 
-Id StageOperator(Draft& draft, std::string_view name, ValueSpan operands, const Attrs& attrs) {
-  const OpId op = draft.FindOp(name);
-  if (op >= internal::kFirstOperator) return StageOperator(draft, op, operands, attrs);
+[[gnu::always_inline]] inline Id StageOperator(Draft& draft, std::string_view name,
+                                               ValueSpan operands, const Attrs& attrs) {
+  const OpId op = draft.storage.InternOp(name);
+  if (op >= internal::kFirstOperator) [[likely]]
+    return StageOperator(draft, op, operands, draft.storage.InternAttrs(op, attrs));
   Refuse(draft, "an operator cannot be named \"", name, "\"");
   return 0;
 }
@@ -54,35 +58,54 @@ Node Finish(Draft& draft, Id node, std::span<const Type> results) {
   return draft.storage.Make<Node>(node);
 }
 
-Node RefuseOperator(Draft& draft, Id node, const absl::Status& why) {
+[[gnu::cold]] Node RefuseOperator(Draft& draft, Id node, const absl::Status& why) {
   Check(draft, Within(why, "the new ", OpOf(draft, node).name));
   return {};
 }
 
-Node FinishStated(Draft& draft, Id node, std::span<const Type> stated) {
-  if (node == 0) return {};
-  Types types(stated.begin(), stated.end());
-  absl::Status status;
-  for (const Type& type : stated) status.Update(internal::VerifyType(type));
-  if (status.ok()) status = draft.inference.Refine(draft.storage, node, types);
-  return status.ok() ? Finish(draft, node, types) : RefuseOperator(draft, node, status);
+// Whether the type rule's answer was at hand. If so, the node has its result.
+[[gnu::always_inline]] inline bool FinishKnown(Draft& draft, Id node, Question question,
+                                               internal::TypeId given) {
+  draft.storage[node].type = draft.inference.Recall(draft.storage, node, question, given);
+  return draft.storage[node].type != 0;
 }
 
-Id StageClone(Draft& draft, Node node, ValueSpan operands, const Attrs& changes) {
+Node FinishStated(Draft& draft, Id node, std::span<const Type> stated) {
+  if (node == 0) return {};
+  absl::Status status;
+  for (const Type& type : stated) status.Update(internal::VerifyType(type));
+  if (!status.ok()) return RefuseOperator(draft, node, status);
+  const bool is_single = stated.size() == 1;
+  if (is_single &&
+      FinishKnown(draft, node, Question::kRefine, draft.storage.InternType(stated[0]))) {
+    return draft.storage.Make<Node>(node);
+  }
+  Types types(stated.begin(), stated.end());
+  status = draft.inference.Refine(draft.storage, node, types);
+  if (!status.ok()) return RefuseOperator(draft, node, status);
+  SetResults(draft.storage, node, types);
+  if (is_single) draft.inference.Remember(draft.storage, node);
+  return draft.storage.Make<Node>(node);
+}
+
+[[gnu::always_inline]] inline Id StageClone(Draft& draft, Node node, ValueSpan operands,
+                                            const Attrs& changes) {
+  Storage& storage = draft.storage;
   const Id original = Resolve(draft, node, "the node to clone");
   if (original == 0) return 0;
-  if (!node.is_operator()) {
+  if (!storage[original].is_operator()) {
     Refuse(draft, Label(node), " cannot be cloned, as it is not an operator");
     return 0;
   }
-  Storage& storage = draft.storage;
-  const Id clone = StageOperator(draft, storage[original].op, operands,
-                                 changes.empty() ? Attrs() : node.attrs().With(changes));
+  const OpId op = storage[original].op;
+  const internal::AttrsId attrs = changes.empty()
+                                      ? storage[original].payload
+                                      : storage.InternAttrs(op, node.attrs().With(changes));
+  const Id clone = StageOperator(draft, op, operands, attrs);
   if (clone == 0) return 0;
-  if (changes.empty()) storage[clone].payload = storage[original].payload;
   storage[clone].span = storage[original].span;
-  draft.NewNodeOf(clone).is_clone = true;
-  draft.NewNodeOf(clone).original =
+  draft.nodes.back().is_clone = true;
+  draft.nodes.back().original =
       draft.IsStaged(original) ? draft.NewNodeOf(original).original : original;
   return clone;
 }
@@ -92,6 +115,29 @@ bool HaveSameOperandTypes(const Storage& storage, Id a, Id b) {
     if (storage[storage.Operand(a, i)].type != storage[storage.Operand(b, i)].type) return false;
   }
   return true;
+}
+
+[[gnu::noinline]] Node FinishClone(Draft& draft, Id clone, Node node) {
+  const Types old_types = ResultTypes(draft.storage, node.id());
+  if (!node.op().infer) return Finish(draft, clone, old_types);
+
+  Types elements = old_types;
+  for (Type& type : elements) type = type.WithShape(Shape::Unranked());
+  const absl::Status status = draft.inference.Run(draft.storage, clone, elements);
+  if (!status.ok()) {
+    // What the type rule cannot follow in the original is no fault of the edit.
+    const bool is_as_before =
+        HaveSameOperandTypes(draft.storage, node.id(), clone) && !InferTypes(node).ok();
+    return is_as_before ? Finish(draft, clone, old_types) : RefuseOperator(draft, clone, status);
+  }
+  Types& types = draft.inference.results();
+  for (size_t i = 0; i < std::min(types.size(), elements.size()); ++i) {
+    const std::optional<Type> kept = Unify(types[i], elements[i]);
+    if (kept && internal::VerifyType(*kept).ok()) types[i] = *kept;
+  }
+  SetResults(draft.storage, clone, types);
+  if (old_types.size() == 1) draft.inference.Remember(draft.storage, clone);
+  return draft.storage.Make<Node>(clone);
 }
 
 }  // namespace
@@ -111,9 +157,8 @@ Node Edit::Op(std::string_view name, ValueSpan operands, const Attrs& attrs) {
                           Invalid("it is not registered, so its results must be given"));
   }
   if (!OpOf(draft_, node).infer) return draft_.storage.Make<Node>(node);
-  const absl::Status status = draft_.inference.Run(draft_.storage, node, {});
-  return status.ok() ? Finish(draft_, node, draft_.inference.results())
-                     : RefuseOperator(draft_, node, status);
+  const absl::Status status = draft_.inference.Infer(draft_.storage, node);
+  return status.ok() ? draft_.storage.Make<Node>(node) : RefuseOperator(draft_, node, status);
 }
 
 Node Edit::Op(std::string_view name, ValueSpan operands, const Attrs& attrs, const Type& result) {
@@ -126,29 +171,17 @@ Node Edit::Op(std::string_view name, ValueSpan operands, const Attrs& attrs,
 }
 
 Node Edit::Clone(Node node, ValueSpan operands, const Attrs& changes) {
-  if (node.result().is_constant() && draft_.storage.IdOf(node) != 0) {
+  if (draft_.storage[draft_.storage.IdOf(node)].op == internal::kConstantOp) [[unlikely]] {
     return Constant(draft_.storage.TensorOf(node.id())).node();
   }
   const Id clone = StageClone(draft_, node, operands, changes);
   if (clone == 0) return {};
-  const Types old_types = ResultTypes(draft_.storage, node.id());
-  if (!node.op().infer) return Finish(draft_, clone, old_types);
-
-  Types elements = old_types;
-  for (Type& type : elements) type = type.WithShape(Shape::Unranked());
-  const absl::Status status = draft_.inference.Run(draft_.storage, clone, elements);
-  if (!status.ok()) {
-    // What the type rule cannot follow in the original is no fault of the edit.
-    const bool is_as_before =
-        HaveSameOperandTypes(draft_.storage, node.id(), clone) && !InferTypes(node).ok();
-    return is_as_before ? Finish(draft_, clone, old_types) : RefuseOperator(draft_, clone, status);
+  const Storage& storage = draft_.storage;
+  if (storage.NumResults(node.id()) == 1 &&
+      FinishKnown(draft_, clone, Question::kClone, storage[node.id()].type)) {
+    return storage.Make<Node>(clone);
   }
-  Types& types = draft_.inference.results();
-  for (size_t i = 0; i < std::min(types.size(), elements.size()); ++i) {
-    const std::optional<Type> kept = Unify(types[i], elements[i]);
-    if (kept && internal::VerifyType(*kept).ok()) types[i] = *kept;
-  }
-  return Finish(draft_, clone, types);
+  return FinishClone(draft_, clone, node);
 }
 
 Node Edit::Clone(Node node, ValueSpan operands, const Attrs& changes,
@@ -163,7 +196,7 @@ GraphRef Edit::AddGraph(std::unique_ptr<Graph> graph) {
   } else if (graph == nullptr || &graph->storage().table() != &storage.table()) {
     Refuse(draft_, "the graph to add is null, or was made with another registry");
   } else if (Check(draft_, Verify(*graph))) {
-    draft_.is_plain = false;
+    draft_.has_rest = true;
     return draft_.graphs.emplace_back(storage.module->AddGraph(std::move(graph)));
   }
   return {};

@@ -8,7 +8,7 @@
 
 namespace graft::internal {
 
-absl::Status OrderKeeper::MendEdges() {
+absl::Status OrderKeeper::Mend() {
   // The earliest user first, so that a node moves only once.
   std::ranges::sort(backward_, {}, [&](UseId use) {
     return std::pair(storage_[storage_.use(use).user].order, use);
@@ -70,6 +70,7 @@ absl::Status OrderKeeper::CheckEffects(Id user) const {
 }
 
 void OrderKeeper::Undo() {
+  backward_.clear();
   while (!moves_.empty()) {
     const Move move = moves_.pop();
     storage_.RemoveOperator(move.node);

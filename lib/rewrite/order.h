@@ -18,15 +18,20 @@ class OrderKeeper {
  public:
   explicit OrderKeeper(Storage& storage) : storage_(storage) {}
 
-  void Begin() {
+  // Notes the edge if it runs backward, and says whether it does.
+  bool Watch(UseId use) {
+    if (!RunsBackward(use)) return false;
+    backward_.push(use);
+    return true;
+  }
+  bool has_work() const { return !backward_.empty(); }
+  // Fails on a cycle, or if an effect would cross another.
+  absl::Status Mend();
+  // One of these two ends each commit that had work.
+  void Keep() {
     backward_.clear();
     moves_.clear();
   }
-  void Watch(UseId use) {
-    if (RunsBackward(use)) backward_.push(use);
-  }
-  // Fails on a cycle, or if an effect would cross another.
-  absl::Status Mend() { return backward_.empty() ? absl::OkStatus() : MendEdges(); }
   void Undo();
 
  private:
@@ -41,11 +46,10 @@ class OrderKeeper {
 
   bool RunsBackward(UseId use) const {
     const UseRecord& edge = storage_.use(use);
-    return edge.user != 0 &&
+    return edge.user != 0 && !storage_[edge.user].has(Record::kDying) &&
            storage_[storage_.NodeOf(edge.value)].order >= storage_[edge.user].order;
   }
 
-  absl::Status MendEdges();
   absl::Status CollectAncestors(Id producer, Id user);
   absl::Status CheckEffects(Id user) const;
 

@@ -28,7 +28,8 @@ class Cut {
     for (const Node node : nodes_) inside_.insert(node.id());
     const internal::Bindings& bindings = internal::Search::BindingsOf(match);
     bindings.ForEach([&](internal::StepId step, Id value) {
-      const bool is_constant = bindings.program->steps[step].op == internal::kConstantOp;
+      const bool is_constant = bindings.program->steps[step].kind == internal::Step::Kind::kLeaf &&
+                               storage_[value].op == internal::kConstantOp;
       if (embed_constants && is_constant) embedded_.insert(value);
     });
     absl::flat_hash_set<Id> seen;

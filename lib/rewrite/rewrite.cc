@@ -15,7 +15,8 @@ namespace graft {
 namespace {
 
 absl::StatusOr<Report> RewriteGraphs(std::span<Graph* const> graphs, const RuleSet& rules,
-                                     const RewriteOptions& options) {
+                                     const RewriteOptions& options,
+                                     internal::Bookmarks* bookmarks = nullptr) {
   Report report;
   report.rules.resize(rules.rules().size());
   for (size_t i = 0; i < report.rules.size(); ++i) report.rules[i].name = rules.rules()[i].name();
@@ -27,7 +28,8 @@ absl::StatusOr<Report> RewriteGraphs(std::span<Graph* const> graphs, const RuleS
   Context own;
   Context& context = options.context != nullptr ? *options.context : own;
   for (Graph* graph : graphs) {
-    GRAFT_RETURN_IF_ERROR(internal::Drive(*graph, rules, options, context, report));
+    internal::Bookmark* bookmark = bookmarks != nullptr ? &(*bookmarks)[graph] : nullptr;
+    GRAFT_RETURN_IF_ERROR(internal::Drive(*graph, rules, options, context, report, bookmark));
     if (report.reached_max_rewrites) break;
   }
   report.warnings = own.warnings();
@@ -49,9 +51,19 @@ absl::StatusOr<Report> Rewrite(Graph& graph, const RuleSet& rules, const Rewrite
 
 absl::StatusOr<Report> Rewrite(Module& module, const RuleSet& rules,
                                const RewriteOptions& options) {
+  return internal::RewriteChanged(module, rules, options, nullptr);
+}
+
+absl::StatusOr<Report> internal::RewriteChanged(Module& module, const RuleSet& rules,
+                                                const RewriteOptions& options,
+                                                Bookmarks* bookmarks) {
   std::vector<Graph*> graphs;
   for (const GraphRef ref : CalleesFirst(module)) graphs.push_back(&module.graph(ref.index));
-  return RewriteGraphs(graphs, rules, options);
+  return RewriteGraphs(graphs, rules, options, bookmarks);
+}
+
+void internal::DropJournals(Module& module) {
+  for (int i = 0; i < module.num_graphs(); ++i) module.graph(i).storage().journal = nullptr;
 }
 
 absl::StatusOr<std::vector<NearMiss>> Explain(const Graph& graph, const RuleSet& rules,

@@ -15,16 +15,16 @@ absl::StatusOr<RuleSet> RuleSet::Compile(const Registry& registry, std::vector<R
       order, {}, [&](uint32_t i) { return std::pair(-int64_t{rules[i].options().priority}, i); });
 
   absl::flat_hash_set<std::string> names;
-  std::vector<internal::Program> programs;
+  std::vector<internal::ProgramPtr> programs;
   int depth = 0;
   for (const uint32_t i : order) {
     const Rule& rule = rules[i];
     if (rule.name().empty()) return Invalid("rule ", i, " has no name");
     if (!names.insert(rule.name()).second) return Invalid("two rules are named ", rule.name());
     if (!rule.callback()) return Invalid("rule ", rule.name(), " has no callback");
-    absl::StatusOr<internal::Program> program = CompileProgram(registry, rule.pattern().term());
+    absl::StatusOr<internal::ProgramPtr> program = CompileProgram(registry, rule.pattern().term());
     if (!program.ok()) return Within(program.status(), "rule ", rule.name());
-    depth = std::max(depth, program->depth);
+    depth = std::max(depth, (*program)->depth);
     programs.push_back(*std::move(program));
   }
   internal::DecisionTree tree(programs);

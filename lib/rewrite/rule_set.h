@@ -14,7 +14,7 @@ struct RuleSet::Compiled {
   const Registry::Table* registry;
   std::vector<Rule> rules;  // In listed order.
   // These two are in the order in which rules are tried, and so are the tree's candidates.
-  std::vector<internal::Program> programs;
+  std::vector<internal::ProgramPtr> programs;
   std::vector<uint32_t> rule_of_program;
   internal::DecisionTree tree;
   int depth;  // Of the deepest pattern.

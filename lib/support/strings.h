@@ -5,6 +5,7 @@
 #define GRAFT_LIB_SUPPORT_STRINGS_H_
 
 #include <cstddef>
+#include <cstring>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,19 @@ namespace graft {
 
 inline absl::string_view ToAbsl(std::string_view text) { return {text.data(), text.size()}; }
 inline std::string_view ToStd(absl::string_view text) { return {text.data(), text.size()}; }
+
+// `a == b` without a call of memcmp, for the short names that inner loops compare.
+[[gnu::always_inline]] inline bool SameText(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto same_ends = [&](size_t width) __attribute__((always_inline)) {
+    return std::memcmp(a.data(), b.data(), width) == 0 &&
+           std::memcmp(a.data() + size - width, b.data() + size - width, width) == 0;
+  };
+  if (size < 4) return size < 2 ? size == 0 || a[0] == b[0] : same_ends(2);
+  if (size <= 8) return same_ends(4);
+  return size <= 16 ? same_ends(8) : a == b;
+}
 
 namespace internal {
 template <typename T>

@@ -157,7 +157,8 @@ absl::StatusOr<flatbuffers::uoffset_t> WriteVector(const Field& field, const Att
 
 }  // namespace
 
-const reflection::Schema& Schema() {
+// Inlined, it lets g++ 12 warn of indices that the schema does not hold.
+[[gnu::noinline]] const reflection::Schema& Schema() {
   return *reflection::GetSchema(schema::ModelBinarySchema::data());
 }
 

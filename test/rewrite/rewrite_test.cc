@@ -204,7 +204,7 @@ TEST(Rewrite, ACascadeAgainstTheSweepNeedsNoSweepPerStep) {
   const Report report =
       Must(Apply(module, {Merge("tanh", "neg", "tanh")}, {.repeat = Repeat::kUntilStable}));
   EXPECT_EQ(Formula(module.graph(0)), "tanh(x)");
-  EXPECT_EQ(report.sweeps, 3);
+  EXPECT_EQ(report.sweeps, 1);
 }
 
 TEST(Rewrite, UntilStableEndsWhereRepeatedSweepsDo) {

@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "graft/ir/attr.h"
 #include "graft/ir/node.h"
@@ -24,11 +25,26 @@
 
 namespace graft {
 
+namespace internal {
+class Inference;
+}  // namespace internal
+
 // The name and annotations belong to the output, so they stay when its value is replaced.
 struct Output {
   Value value;
   std::string name = {};
   Attrs annotations = {};
+};
+
+// An operator with its attributes and result types, looked up once for all the nodes that have
+// them. It is for the graph that made it.
+class Prototype {
+ private:
+  friend class Graph;
+  std::shared_ptr<const void> owner_;
+  uint16_t op_ = 0;
+  uint32_t attrs_ = 0;
+  absl::InlinedVector<uint32_t, 2> results_;
 };
 
 class Graph {
@@ -65,6 +81,8 @@ class Graph {
   // One more than the largest id, for tables indexed by it.
   uint32_t id_limit() const;
 
+  // Makes room for this many more nodes, constants included, and for the operands of them all.
+  void Reserve(int64_t nodes, int64_t operands);
   Value AddInput(const Type& type, std::string_view name = {});
   ConstantValue AddConstant(Tensor tensor, std::string_view name = {});
   // Appends an operator and infers the types of its results.
@@ -73,6 +91,9 @@ class Graph {
   // An operator that the registry lacks is opaque.
   Node AddNode(std::string_view op, ValueSpan operands, const Attrs& attrs,
                std::span<const Type> results);
+  // The same in two steps, for a host that copies many like nodes.
+  Prototype MakePrototype(std::string_view op, const Attrs& attrs, std::span<const Type> results);
+  Node AddNode(const Prototype& prototype, ValueSpan operands);
   void AddOutput(const Output& output);
   // The output takes the value's name.
   void AddOutput(Value value);
@@ -91,6 +112,9 @@ class Graph {
   std::string name_;
   Attrs attrs_;
   std::unique_ptr<internal::Storage> storage_;
+  std::unique_ptr<internal::Inference> inference_;
+  // Tells its prototypes from those of a graph that had the same address.
+  std::shared_ptr<const void> identity_;
 };
 
 }  // namespace graft

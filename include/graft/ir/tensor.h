@@ -38,6 +38,37 @@ template <> inline constexpr DType kDTypeOf<float> = DType::kFloat32;
 template <> inline constexpr DType kDTypeOf<double> = DType::kFloat64;
 // clang-format on
 
+namespace internal {
+// A `std::optional` that, as a temporary, hands over its list and not a reference into itself. So
+// `for (auto size : *tensor.ToInts())` reads a list that is still there.
+template <typename List>
+class OptionalList : public std::optional<List> {
+  using Base = std::optional<List>;
+
+ public:
+  using Base::Base;
+  using Base::operator=;
+
+  const List& operator*() const& { return Base::operator*(); }
+  List& operator*() & { return Base::operator*(); }
+  List operator*() && { return std::move(Base::operator*()); }
+  const List& value() const& { return Base::value(); }
+  List& value() & { return Base::value(); }
+  List value() && { return std::move(Base::value()); }
+
+  // The standard's comparisons would take a derived class for the optional's content.
+  friend bool operator==(const OptionalList& a, const OptionalList& b) { return a.Equals(b); }
+  friend bool operator==(const OptionalList& a, const Base& b) { return a.Equals(b); }
+  friend bool operator!=(const OptionalList& a, const OptionalList& b) { return !a.Equals(b); }
+  friend bool operator!=(const OptionalList& a, const Base& b) { return !a.Equals(b); }
+  friend bool operator==(const Base& a, const OptionalList& b) { return b.Equals(a); }
+  friend bool operator!=(const Base& a, const OptionalList& b) { return !b.Equals(a); }
+
+ private:
+  bool Equals(const Base& other) const { return static_cast<const Base&>(*this) == other; }
+};
+}  // namespace internal
+
 class Tensor {
  public:
   // No tensor: an opaque one of unknown type.
@@ -87,10 +118,13 @@ class Tensor {
     if (dtype() != kDTypeOf<T>) return {};
     return {reinterpret_cast<const T*>(bytes().data()), bytes().size() / sizeof(T)};
   }
-  // The stored elements, widened. Nothing if the tensor is opaque or holds another kind of element.
-  std::optional<std::vector<int64_t>> ToInts() const;
-  std::optional<std::vector<double>> ToDoubles() const;
-  std::optional<std::vector<std::string_view>> ToStrings() const;
+  // The stored elements, widened, in a `std::optional`. Nothing if the tensor is opaque or holds
+  // another kind of element.
+  internal::OptionalList<std::vector<int64_t>> ToInts() const;
+  internal::OptionalList<std::vector<double>> ToDoubles() const;
+  internal::OptionalList<std::vector<std::string_view>> ToStrings() const;
+  // Like `ToInts`, for shapes, axes and permutations: it allocates nothing for up to six.
+  internal::OptionalList<Dims> ToDims() const;
   // The real number that every element stands for, with quantization applied, if there is one.
   std::optional<double> splat() const;
 

@@ -1,5 +1,11 @@
-// A match: what each part of a pattern is bound to. It describes the graph at one moment, and means
-// nothing after a commit.
+// A match: what each part of a pattern is bound to.
+//
+// A match can be copied and kept for as long as its graph lives. After the graph has changed, it is
+// looked up again whenever it is read, and gives the values that have taken the places of erased
+// ones. If the pattern no longer fits there, the match is stale.
+//
+// Reading a stale match, or asking for a handle that is not part of the pattern, fails the edit or
+// the run in which it happens.
 
 #ifndef GRAFT_PATTERN_MATCH_H_
 #define GRAFT_PATTERN_MATCH_H_
@@ -16,10 +22,19 @@ namespace graft {
 namespace internal {
 struct Bindings;
 class Search;
+class Snapshot;
 }  // namespace internal
 
 class Match {
  public:
+  Match(const Match& other);
+  Match(Match&& other) noexcept = default;
+  Match& operator=(const Match& other);
+  Match& operator=(Match&& other) noexcept = default;
+  ~Match() = default;
+
+  // False if the match is stale.
+  bool is_alive() const;
   Node root() const;
 
   // A handle that took no part in the match, as in an alternative not taken, gives a null result.
@@ -33,7 +48,7 @@ class Match {
     return present ? std::optional((*this)[pattern.present()]) : std::nullopt;
   }
 
-  // Whether the handle took part.
+  // Whether the handle took part. It need not be part of the pattern.
   bool has(const Pattern& pattern) const;
   // Everything that a handle inside `variadic`, or the path of `dominates`, was bound to.
   std::vector<Value> all(const Pattern& pattern) const;
@@ -46,7 +61,7 @@ class Match {
 
   const internal::Bindings* bindings_ = nullptr;
   // Set for a match that outlasts the search which found it.
-  std::shared_ptr<const internal::Bindings> owned_;
+  std::shared_ptr<const internal::Snapshot> kept_;
 };
 
 }  // namespace graft

@@ -93,7 +93,7 @@ struct Report {
   // In listed order.
   std::vector<RuleReport> rules;
   int64_t commits = 0;
-  // Over whole graphs.
+  // Over whole graphs, or over all the nodes of one at which a rule could still apply.
   int64_t sweeps = 0;
   bool reached_max_rewrites = false;
   // Those of the run's own context. A context given in the options keeps its warnings itself.
