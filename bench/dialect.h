@@ -66,7 +66,8 @@ class Builder {
 
  private:
   Value Placed(Node node) {
-    graph_.SetSpan(node, Span::At({"model.py", ++line_, 0}));
+    span_.last.line = ++span_.first.line;
+    graph_.SetSpan(node, span_);
     return node;
   }
 
@@ -75,7 +76,7 @@ class Builder {
   Module module_{Ops()};
   Graph& graph_ = module_.AddGraph();
   Value input_ = graph_.AddInput(type_, "x");
-  int line_ = 0;
+  Span span_ = Span::At({"model.py"});
 };
 
 inline RuleSet Compile(std::vector<Rule> rules) {

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <new>
 #include <type_traits>
@@ -91,9 +92,10 @@ class Slots {
   T& operator[](uint32_t id) { return (*blocks_[id / kBlock])[id % kBlock]; }
   const T& operator[](uint32_t id) const { return (*blocks_[id / kBlock])[id % kBlock]; }
 
-  uint32_t Add() {
+  [[gnu::always_inline]] uint32_t Add() {
     if (free_.empty()) {
-      if (size_ % kBlock == 0) blocks_.push_back(std::make_unique<Block>());
+      if (size_ % kBlock == 0) [[unlikely]]
+        AddBlock();
       return size_++;
     }
     const uint32_t id = free_.back();
@@ -108,13 +110,15 @@ class Slots {
  private:
   using Block = std::array<T, kBlock>;
 
+  [[gnu::noinline]] void AddBlock() { blocks_.push_back(std::make_unique<Block>()); }
+
   std::vector<std::unique_ptr<Block>> blocks_;
   std::vector<uint32_t> free_;
   uint32_t size_ = 0;
 };
 
 // Stores each distinct `T` once, at a fixed address. Id 0 is the default `T`.
-template <typename T, typename Hash>
+template <typename T, typename Hash, typename Equal = std::equal_to<>>
 class Pool {
  public:
   Pool() { InternByHash(T()); }
@@ -123,7 +127,7 @@ class Pool {
 
   // Equal items tend to come in a row, and comparing is cheaper than hashing.
   [[gnu::always_inline]] uint32_t Intern(const T& item) {
-    return *items_[latest_] == item ? latest_ : latest_ = InternByHash(item);
+    return Equal()(*items_[latest_], item) ? latest_ : latest_ = InternByHash(item);
   }
 
  private:

@@ -21,16 +21,17 @@ std::vector<H> Collect(const Storage& storage, const internal::NodeList& list) {
 }
 
 // Makes a node that is not yet part of the graph, and records a wrong operand in `status`.
-[[gnu::always_inline]] inline Id Prepare(Storage& storage, internal::OpId op, ValueSpan operands,
-                                         internal::AttrsId attrs, absl::Status& status) {
+[[gnu::always_inline]] inline Id Prepare(Storage& storage, const internal::OpEntry& op,
+                                         ValueSpan operands, internal::AttrsId attrs,
+                                         absl::Status& status) {
   const Id node = storage.NewNode(op, static_cast<uint32_t>(operands.size()));
   storage[node].payload = attrs;
   internal::UseRecord* const uses = &storage.use(storage[node].operands);
   for (size_t i = 0; i < operands.size(); ++i) {
     uses[i] = {.value = storage.IdOf(operands[i]), .user = node};
     if (uses[i].value == 0 && operands[i] != Value()) [[unlikely]] {
-      status.Update(Invalid("operand ", size_t{i}, " of ", storage.op(op).name,
-                            " is stale or of another graph"));
+      status.Update(
+          Invalid("operand ", size_t{i}, " of ", op.name, " is stale or of another graph"));
     }
   }
   return node;
@@ -45,15 +46,16 @@ std::vector<H> Collect(const Storage& storage, const internal::NodeList& list) {
   return storage.Make<Node>(node);
 }
 
-// kNoOp after recording why there is no such operator.
-[[gnu::always_inline]] inline internal::OpId FindOperator(Storage& storage, std::string_view name) {
-  const internal::OpId id = storage.InternOp(name);
-  if (id >= internal::kFirstOperator) [[likely]]
-    return id;
-  storage.misuse.Update(id == internal::kNoOp && !name.empty()
+// Null after recording why there is no such operator.
+[[gnu::always_inline]] inline const internal::OpEntry* FindOperator(Storage& storage,
+                                                                    std::string_view name) {
+  const internal::OpEntry& op = storage.InternOp(name);
+  if (op.id >= internal::kFirstOperator) [[likely]]
+    return &op;
+  storage.misuse.Update(op.id == internal::kNoOp && !name.empty()
                             ? Invalid("a graph holds at most 32768 kinds of unknown operator")
                             : Invalid("an operator cannot be named \"", name, "\""));
-  return internal::kNoOp;
+  return nullptr;
 }
 
 }  // namespace
@@ -121,7 +123,7 @@ void Graph::Reserve(int64_t nodes, int64_t operands) {
 }
 
 Value Graph::AddInput(const Type& type, std::string_view name) {
-  const Id id = storage_->NewNode(internal::kInputOp, 0);
+  const Id id = storage_->NewNode(storage_->op(internal::kInputOp), 0);
   (*storage_)[id].type = storage_->InternType(type);
   storage_->inputs.push_back(id);
   ++storage_->version;
@@ -143,7 +145,8 @@ absl::StatusOr<Node> Graph::AddNode(std::string_view op, ValueSpan operands, con
   if (id < internal::kFirstOperator) return Invalid("the operator ", op, " is not registered");
   if (!storage.op(id).infer) return Invalid(op, " has no type rule, so its results must be given");
   absl::Status status;
-  const Id node = Prepare(storage, id, operands, storage.InternAttrs(id, attrs), status);
+  const Id node =
+      Prepare(storage, storage.op(id), operands, storage.InternAttrs(id, attrs), status);
   if (status.ok()) status = CheckArity(storage, node);
   if (status.ok()) {
     if (inference_ == nullptr) inference_ = std::make_unique<internal::Inference>();
@@ -158,9 +161,10 @@ absl::StatusOr<Node> Graph::AddNode(std::string_view op, ValueSpan operands, con
 Node Graph::AddNode(std::string_view op, ValueSpan operands, const Attrs& attrs,
                     std::span<const Type> results) {
   Storage& storage = *storage_;
-  const internal::OpId id = FindOperator(storage, op);
-  if (id == internal::kNoOp) return {};
-  const Id node = Prepare(storage, id, operands, storage.InternAttrs(id, attrs), storage.misuse);
+  const internal::OpEntry* entry = FindOperator(storage, op);
+  if (entry == nullptr) return {};
+  const Id node =
+      Prepare(storage, *entry, operands, storage.InternAttrs(entry->id, attrs), storage.misuse);
   SetResults(storage, node, results);
   return AppendNode(storage, node);
 }
@@ -168,8 +172,9 @@ Node Graph::AddNode(std::string_view op, ValueSpan operands, const Attrs& attrs,
 Prototype Graph::MakePrototype(std::string_view op, const Attrs& attrs,
                                std::span<const Type> results) {
   Prototype prototype;
-  prototype.op_ = FindOperator(*storage_, op);
-  if (prototype.op_ == internal::kNoOp) return prototype;
+  const internal::OpEntry* entry = FindOperator(*storage_, op);
+  if (entry == nullptr) return prototype;
+  prototype.op_ = entry->id;
   if (identity_ == nullptr) identity_ = std::make_shared<char>();
   prototype.owner_ = identity_;
   prototype.attrs_ = storage_->InternAttrs(prototype.op_, attrs);
@@ -183,7 +188,8 @@ Node Graph::AddNode(const Prototype& prototype, ValueSpan operands) {
     storage.misuse.Update(Invalid("a prototype is empty or of another graph"));
     return {};
   }
-  const Id node = Prepare(storage, prototype.op_, operands, prototype.attrs_, storage.misuse);
+  const Id node =
+      Prepare(storage, storage.op(prototype.op_), operands, prototype.attrs_, storage.misuse);
   const std::span<const internal::TypeId> types = prototype.results_;
   if (types.size() != 1) storage.SetNumResults(node, static_cast<uint32_t>(types.size()));
   for (uint32_t i = 0; i < types.size(); ++i) storage[storage.Result(node, i)].type = types[i];

@@ -37,20 +37,25 @@ class Inference {
     storage[node].type = Recall(storage, node, Question::kInfer, 0);
     return storage[node].type != 0 ? absl::OkStatus() : InferAnew(storage, node);
   }
+  // The same after `Recall` has had no answer.
+  absl::Status InferAnew(Storage& storage, Id node);
 
   // Whether the type rule, if there is one, agrees with the node's results.
-  [[gnu::always_inline]] absl::Status Check(const Storage& storage, Id node) {
-    const bool is_known = storage.NumResults(node) == 1 &&
-                          Recall(storage, node, Question::kCheck, storage[node].type) != 0;
-    return is_known ? absl::OkStatus() : CheckAnew(storage, node);
+  absl::Status Check(const Storage& storage, Id node) {
+    return IsKnownToAgree(storage, node) ? absl::OkStatus() : CheckAnew(storage, node);
+  }
+  [[gnu::always_inline]] bool IsKnownToAgree(const Storage& storage, Id node) {
+    return storage.NumResults(node) == 1 &&
+           Recall(storage, node, Question::kCheck, storage[node].type) != 0;
   }
 
   // The type of the one result that came of this question about a like node, or 0. `given` is the
   // type that was stated, or that of a clone's original.
   [[gnu::always_inline]] TypeId Recall(const Storage& storage, Id node, Question question,
                                        TypeId given) {
-    if (storage.op(storage[node].op).keeps_type) {
-      const TypeId operand = storage[storage.Operand(node, 0)].type;
+    if (const Record& record = storage[node];
+        record.has(Record::kKeepsType) && record.num_operands > 0) {
+      const TypeId operand = storage[storage.use(record.operands).value].type;
       if (operand != 0 && (given == 0 || given == operand)) return operand;
     }
     return LookUp(storage, node, question, given);
@@ -67,7 +72,6 @@ class Inference {
   };
   static constexpr size_t kAnswers = 32;
 
-  absl::Status InferAnew(Storage& storage, Id node);
   absl::Status CheckAnew(const Storage& storage, Id node);
   TypeId LookUp(const Storage& storage, Id node, Question question, TypeId given);
 
@@ -84,7 +88,11 @@ Types ResultTypes(const Storage& storage, Id node);
 // Gives a new node its results.
 [[gnu::always_inline]] inline void SetResults(Storage& storage, Id node,
                                               std::span<const Type> types) {
-  if (types.size() != 1) storage.SetNumResults(node, static_cast<uint32_t>(types.size()));
+  if (types.size() == 1) [[likely]] {
+    storage[node].type = storage.InternType(types[0]);
+    return;
+  }
+  storage.SetNumResults(node, static_cast<uint32_t>(types.size()));
   for (uint32_t i = 0; i < types.size(); ++i) {
     storage[storage.Result(node, i)].type = storage.InternType(types[i]);
   }

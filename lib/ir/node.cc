@@ -12,33 +12,47 @@ namespace graft {
 using internal::Empty;
 using internal::Id;
 
-bool internal::Handle::is_alive() const {
-  return storage_ != nullptr && storage_->IdOf(*this) != 0;
+namespace {
+
+// `is_alive`, with which every accessor begins.
+[[gnu::always_inline]] inline bool Lives(const internal::Storage* storage,
+                                         const internal::Handle& handle) {
+  return storage != nullptr && storage->Owns(handle);
 }
+
+}  // namespace
+
+bool internal::Handle::is_alive() const { return Lives(storage_, *this); }
 const Graph& internal::Handle::graph() const { return *storage_->graph; }
 
-const Type& Value::type() const { return is_alive() ? storage_->TypeOf(id_) : Empty<Type>(); }
+const Type& Value::type() const {
+  return Lives(storage_, *this) ? storage_->TypeOf(id_) : Empty<Type>();
+}
 Node Value::node() const {
-  return is_alive() ? storage_->Make<Node>(storage_->NodeOf(id_)) : Node();
+  return Lives(storage_, *this) ? storage_->Make<Node>(storage_->NodeOf(id_)) : Node();
 }
 int Value::result_index() const {
-  return is_alive() ? static_cast<int>(storage_->ResultIndex(id_)) : 0;
+  return Lives(storage_, *this) ? static_cast<int>(storage_->ResultIndex(id_)) : 0;
 }
-bool Value::is_input() const { return is_alive() && (*storage_)[id_].op == internal::kInputOp; }
+bool Value::is_input() const {
+  return Lives(storage_, *this) && (*storage_)[id_].op == internal::kInputOp;
+}
 bool Value::is_constant() const {
-  return is_alive() && (*storage_)[id_].op == internal::kConstantOp;
+  return Lives(storage_, *this) && (*storage_)[id_].op == internal::kConstantOp;
 }
-const Tensor* Value::constant() const { return is_alive() ? storage_->DataOf(id_) : nullptr; }
+const Tensor* Value::constant() const {
+  return Lives(storage_, *this) ? storage_->DataOf(id_) : nullptr;
+}
 
 Uses Value::uses() const {
   Uses uses;
   uses.first_.storage_ = storage_;
-  uses.first_.use_ = is_alive() ? (*storage_)[id_].first_use : 0;
+  uses.first_.use_ = Lives(storage_, *this) ? (*storage_)[id_].first_use : 0;
   return uses;
 }
 
-bool Value::has_uses() const { return is_alive() && (*storage_)[id_].first_use != 0; }
-bool Value::has_one_use() const { return is_alive() && storage_->HasOneUse(id_); }
+bool Value::has_uses() const { return Lives(storage_, *this) && (*storage_)[id_].first_use != 0; }
+bool Value::has_one_use() const { return Lives(storage_, *this) && storage_->HasOneUse(id_); }
 
 bool Value::is_output() const {
   for (auto at = uses().first_.use_; at != 0; at = storage_->use(at).next) {
@@ -48,47 +62,52 @@ bool Value::is_output() const {
 }
 
 std::string_view Value::name() const {
-  return is_alive() ? std::string_view(storage_->DetailsOf(id_).name) : std::string_view();
+  return Lives(storage_, *this) ? std::string_view(storage_->DetailsOf(id_).name)
+                                : std::string_view();
 }
 
 const Attrs& Value::annotations() const {
-  return is_alive() ? storage_->attrs(storage_->DetailsOf(id_).annotations) : Empty<Attrs>();
+  return Lives(storage_, *this) ? storage_->attrs(storage_->DetailsOf(id_).annotations)
+                                : Empty<Attrs>();
 }
 
 const Tensor& ConstantValue::tensor() const {
-  return is_alive() ? storage_->TensorOf(id_) : Empty<Tensor>();
+  return Lives(storage_, *this) ? storage_->TensorOf(id_) : Empty<Tensor>();
 }
 
 const OpDef& Node::op() const {
-  return is_alive() ? storage_->op((*storage_)[id_].op) : Empty<OpDef>();
+  return Lives(storage_, *this) ? storage_->op((*storage_)[id_].op) : Empty<OpDef>();
 }
-bool Node::is_operator() const { return is_alive() && (*storage_)[id_].is_operator(); }
-bool Node::has_effects() const { return is_alive() && storage_->HasEffects(id_); }
+bool Node::is_operator() const { return Lives(storage_, *this) && (*storage_)[id_].is_operator(); }
+bool Node::has_effects() const { return Lives(storage_, *this) && storage_->HasEffects(id_); }
 
 int Node::num_operands() const {
-  return is_alive() ? static_cast<int>((*storage_)[id_].num_operands) : 0;
+  return Lives(storage_, *this) ? static_cast<int>((*storage_)[id_].num_operands) : 0;
 }
 
 Value Node::operand(int index) const {
-  return is_alive() ? storage_->Make<Value>(storage_->Operand(id_, index)) : Value();
+  return Lives(storage_, *this) ? storage_->Make<Value>(storage_->Operand(id_, index)) : Value();
 }
 
 Values Node::operands() const {
-  Values values;
-  if (!is_alive()) return values;
-  const internal::Record& record = (*storage_)[id_];
-  for (uint32_t i = 0; i < record.num_operands; ++i) {
-    values.push_back(storage_->Make<Value>(storage_->use(record.operands + i).value));
-  }
+  std::span<const internal::UseRecord> uses;
+  if (Lives(storage_, *this)) uses = storage_->OperandsOf(id_);
+  Values values(uses.size());
+  std::ranges::transform(uses, values.begin(), [&](const internal::UseRecord& use) {
+    return storage_->Make<Value>(use.value);
+  });
   return values;
 }
 
 int Node::num_results() const {
-  return is_alive() ? static_cast<int>(storage_->NumResults(id_)) : 0;
+  return Lives(storage_, *this) ? static_cast<int>(storage_->NumResults(id_)) : 0;
 }
 
 Value Node::result(int index) const {
-  if (!is_alive() || static_cast<uint32_t>(index) >= storage_->NumResults(id_)) return {};
+  if (!Lives(storage_, *this)) return {};
+  if (index == 0 && !(*storage_)[id_].has(internal::Record::kNoResults)) [[likely]]
+    return internal::Storage::As<Value>(*this);
+  if (static_cast<uint32_t>(index) >= storage_->NumResults(id_)) return {};
   return storage_->Make<Value>(storage_->Result(id_, index));
 }
 
@@ -100,18 +119,22 @@ Values Node::results() const {
   return values;
 }
 
-const Attrs& Node::attrs() const { return is_alive() ? storage_->AttrsOf(id_) : Empty<Attrs>(); }
-
-const Attr& Node::attr(std::string_view key) const {
-  const Attr* value = attrs().Find(key);
-  return value != nullptr ? *value : op().defaults[key];
+const Attrs& Node::attrs() const {
+  return Lives(storage_, *this) ? storage_->AttrsOf(id_) : Empty<Attrs>();
 }
 
-Span Node::span() const { return is_alive() ? storage_->SpanOf(id_) : Span(); }
-uint64_t Node::host_id() const { return is_alive() ? storage_->HostIdOf(id_) : 0; }
+const Attr& Node::attr(std::string_view key) const {
+  if (!Lives(storage_, *this)) return Empty<Attr>();
+  const Attrs& own = storage_->AttrsOf(id_);
+  const Attr* value = own.empty() ? nullptr : own.Find(key);
+  return value != nullptr ? *value : storage_->op((*storage_)[id_].op).defaults[key];
+}
+
+Span Node::span() const { return Lives(storage_, *this) ? storage_->SpanOf(id_) : Span(); }
+uint64_t Node::host_id() const { return Lives(storage_, *this) ? storage_->HostIdOf(id_) : 0; }
 
 bool Node::is_before(Node other) const {
-  return is_alive() && storage_->IdOf(other) != 0 &&
+  return Lives(storage_, *this) && storage_->IdOf(other) != 0 &&
          (*storage_)[id_].order < (*storage_)[other.id_].order;
 }
 

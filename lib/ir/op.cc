@@ -24,12 +24,13 @@ absl::Status SameTypeAsOperand(const OpCall& call, Types& results) {
   return absl::OkStatus();
 }
 
-internal::OpEntry::OpEntry(OpDef def) : OpDef(std::move(def)) {
+internal::OpEntry::OpEntry(size_t id, OpDef def)
+    : OpDef(std::move(def)), id(static_cast<OpId>(id)) {
   if (!has(Trait::kPure)) record_flags |= Record::kImpure;
   if (has(Trait::kMutableResult)) record_flags |= Record::kMutable;
 #if __cpp_rtti
   const auto* const function = infer.target<decltype(&SameTypeAsOperand)>();
-  keeps_type = function != nullptr && *function == &SameTypeAsOperand;
+  if (function != nullptr && *function == &SameTypeAsOperand) record_flags |= Record::kKeepsType;
 #endif
 }
 
@@ -38,7 +39,7 @@ Registry::Registry() : table_(std::make_unique<Table>()) {
   for (const char* name : {"", "", "input", "constant"}) {
     if (*name != '\0') table_->ids.emplace(name, table_->ops.size());
     table_->ops.push_back(std::make_unique<const internal::OpEntry>(
-        OpDef{.name = name, .max_operands = 0, .traits = Trait::kPure}));
+        table_->ops.size(), OpDef{.name = name, .max_operands = 0, .traits = Trait::kPure}));
   }
 }
 
@@ -57,7 +58,8 @@ absl::Status Registry::Register(OpDef op) {
   if (!table_->ids.emplace(op.name, table_->ops.size()).second) {
     return absl::AlreadyExistsError(Cat("the operator ", op.name, " is already registered"));
   }
-  table_->ops.push_back(std::make_unique<const internal::OpEntry>(std::move(op)));
+  table_->ops.push_back(
+      std::make_unique<const internal::OpEntry>(table_->ops.size(), std::move(op)));
   return absl::OkStatus();
 }
 

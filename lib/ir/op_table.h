@@ -29,11 +29,10 @@ inline constexpr OpId kFirstOpaqueOp = 0x8000;
 
 // A definition, with what the rewriter's inner loops have worked out from it.
 struct OpEntry : OpDef {
-  explicit OpEntry(OpDef def);
+  OpEntry(size_t id, OpDef def);
 
+  OpId id;
   uint16_t record_flags = 0;
-  // Whether the type rule is `SameTypeAsOperand`.
-  bool keeps_type = false;
 };
 
 using OpIds = absl::flat_hash_map<std::string, OpId, StringHash, std::equal_to<>>;

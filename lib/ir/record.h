@@ -43,17 +43,19 @@ struct Record {
     kManyResults = 1U << 3U,
     kHasData = 1U << 4U,  // A constant that is not opaque.
     kHasHostId = 1U << 5U,
+    kKeepsType = 1U << 6U,  // The type rule is `SameTypeAsOperand`.
     // These two are set only within a run of the rewriter.
-    kPending = 1U << 6U,   // Still to be visited by the sweep under way.
-    kDoubtful = 1U << 7U,  // A change anywhere may let a rule apply here.
-    kStaged = 1U << 8U,    // Made by an edit that is not yet committed.
+    kPending = 1U << 7U,   // Still to be visited by the sweep under way.
+    kDoubtful = 1U << 8U,  // A change anywhere may let a rule apply here.
+    kStaged = 1U << 9U,    // Made by an edit that is not yet committed.
+    // Staged, and an operand of another such node. Within a commit: will be part of the graph.
+    kNeeded = 1U << 10U,
     // The rest are set only within a commit.
-    kNeeded = 1U << 9U,    // Staged, and will be part of the graph.
-    kRetired = 1U << 10U,  // To be erased once unused, even if it has effects.
-    kDying = 1U << 11U,
-    kEdited = 1U << 12U,
-    kHoisted = 1U << 13U,
-    kOnPath = 1U << 14U,
+    kRetired = 1U << 11U,  // To be erased once unused, even if it has effects.
+    kDying = 1U << 12U,
+    kEdited = 1U << 13U,
+    kHoisted = 1U << 14U,
+    kOnPath = 1U << 15U,
   };
 
   OpId op = kNoOp;
@@ -76,6 +78,7 @@ struct Record {
   bool has(uint16_t any_flag) const { return (flags & any_flag) != 0; }
   void set(uint16_t flag) { flags |= flag; }
   void clear(uint16_t flag) { flags &= static_cast<uint16_t>(~flag); }
+  void NoteUser() { flags |= (flags & kStaged) * (kNeeded / kStaged); }
   bool is_operator() const { return op >= kFirstOperator; }
 };
 

@@ -13,6 +13,7 @@ Storage::Storage(const Registry& registry, Graph& graph)
   records_.Append({});
   records_[0].set(Record::kNoResults);
   locations_.Append({});
+  recent_ops_.fill(&op(kNoOp));
 }
 
 Span Storage::SpanOf(Id node) const {
@@ -26,14 +27,17 @@ Span Storage::SpanOf(Id node) const {
 }
 
 SpanIds Storage::InternSpan(const Span& span) {
-  const auto record = [&](const Location& location) {
-    return LocationRecord{location_names_.Intern(location.name), location.line, location.column};
+  const auto add = [&](const Location& location) __attribute__((always_inline)) {
+    return locations_.Append(
+        {location_names_.Intern(location.name), location.line, location.column});
   };
-  const LocationRecord first = record(span.first);
-  const LocationRecord last = record(span.last);
-  if (first == last && first == LocationRecord()) return {};
-  const uint32_t id = locations_.Append(first);
-  return {id, first == last ? id : locations_.Append(last)};
+  const auto& [first, last] = span;
+  if (first.line != last.line || first.column != last.column || !SameText(first.name, last.name)) {
+    return {add(first), add(last)};
+  }
+  if (first.line == 0 && first.column == 0 && first.name.empty()) return {};
+  const uint32_t id = add(first);
+  return {id, id};
 }
 
 void Storage::Reserve(size_t records, size_t uses) {
@@ -64,7 +68,7 @@ OpId Storage::InternOpByHash(std::string_view name) {
   if (const auto found = opaque_ids_.find(name); found != opaque_ids_.end()) return found->second;
   if (kFirstOpaqueOp + opaque_ops_.size() > std::numeric_limits<OpId>::max()) return kNoOp;
   const auto id = static_cast<OpId>(kFirstOpaqueOp + opaque_ops_.size());
-  opaque_ops_.push_back(std::make_shared<const OpEntry>(OpDef{.name = std::string(name)}));
+  opaque_ops_.push_back(std::make_shared<const OpEntry>(id, OpDef{.name = std::string(name)}));
   opaque_ids_.emplace(name, id);
   return id;
 }
@@ -83,14 +87,14 @@ AttrsId Storage::InternParticular(OpId op_id, const Attrs& attrs) {
   return attrs_.Intern(particular);
 }
 
-Id Storage::NewConstant(Tensor tensor) {
-  const Id id = NewNode(kConstantOp, 0);
+[[gnu::flatten]] Id Storage::NewConstant(Tensor&& tensor) {
+  const Id id = NewNode(*table_->ops[kConstantOp], 0);
   records_[id].payload = tensors_.Add();
   SetTensor(id, std::move(tensor));
   return id;
 }
 
-void Storage::SetTensor(Id constant, Tensor tensor) {
+void Storage::SetTensor(Id constant, Tensor&& tensor) {
   records_[constant].type = InternType(tensor.type());
   if (!tensor.is_opaque()) records_[constant].set(Record::kHasData);
   tensors_[records_[constant].payload] = std::move(tensor);
@@ -115,13 +119,17 @@ Details& Storage::EditDetails(Id id) {
   return details_[records_[id].details];
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): further results have none of their own.
-void Storage::FreeDetails(Id id) {
-  for (const Id result : DetailsOf(id).further_results) FreeRecord(result);
-  details_.Free(records_[id].details);
+void Storage::Free(Id node) {
+  if (records_[node].op == kConstantOp) tensors_.Free(records_[node].payload);
+  if (records_[node].details != 0) {
+    for (const Id result : DetailsOf(node).further_results) {
+      if (records_[result].details != 0) details_.Free(records_[result].details);
+      FreeRecord(result);
+    }
+    details_.Free(records_[node].details);
+  }
+  FreeBare(node);
 }
-
-void Storage::FreeTensor(uint32_t slot) { tensors_.Free(slot); }
 
 void Storage::SetAnnotations(Id value, const Attrs& annotations) {
   if (annotations.empty() && records_[value].details == 0) return;

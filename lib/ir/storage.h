@@ -35,19 +35,19 @@ class Storage {
   // Handles.
 
   template <typename H>
-  H Make(Id id) const {
+  [[gnu::always_inline]] H Make(Id id) const {
     H handle;
-    if (id == 0) return handle;
-    handle.storage_ = this;
+    handle.storage_ = id != 0 ? this : nullptr;
     handle.id_ = id;
     handle.generation_ = records_[id].generation;
     return handle;
   }
-  // 0 if the handle is null, stale or of another graph.
-  Id IdOf(const Handle& handle) const {
-    const bool valid =
-        handle.storage_ == this && records_[handle.id_].generation == handle.generation_;
-    return valid ? handle.id_ : 0;
+  // False if the handle is null, stale or of another graph.
+  [[gnu::always_inline]] bool Owns(const Handle& handle) const {
+    return handle.storage_ == this && records_[handle.id_].generation == handle.generation_;
+  }
+  [[gnu::always_inline]] Id IdOf(const Handle& handle) const {
+    return Owns(handle) ? handle.id_ : 0;
   }
 
   template <typename H>
@@ -121,7 +121,7 @@ class Storage {
     while (index < records_[node].num_operands && Operand(node, index) == 0) ++index;
     return index >= records_[node].num_operands;
   }
-  uint32_t NumResults(Id node) const {
+  [[gnu::always_inline]] uint32_t NumResults(Id node) const {
     if (!records_[node].has(Record::kNoResults | Record::kManyResults)) return 1;
     if (records_[node].has(Record::kNoResults)) return 0;
     return 1 + static_cast<uint32_t>(DetailsOf(node).further_results.size());
@@ -138,6 +138,7 @@ class Storage {
     if (records_[node].first_use != 0) return false;
     return !records_[node].has(Record::kManyResults) || AreFurtherResultsUnused(node);
   }
+  bool has_mutable_values() const { return has_mutable_values_; }
   bool HasEffects(Id node) const {
     return records_[node].has(Record::kImpure) || (has_mutable_values_ && UsesMutableValue(node));
   }
@@ -157,13 +158,14 @@ class Storage {
 
   // Interning.
 
-  // Numbers an operator that the registry lacks. kNoOp if there are too many of those.
-  OpId InternOp(std::string_view name) {
+  // Numbers an operator that the registry lacks. Its id is kNoOp if there are too many of those.
+  [[gnu::always_inline]] const OpEntry& InternOp(std::string_view name) {
     // Callers name the same few operators again and again, with the same strings.
-    OpId& recent = recent_ops_[reinterpret_cast<uintptr_t>(name.data()) % recent_ops_.size()];
-    if (!SameText(op(recent).name, name)) [[unlikely]]
-      recent = InternOpByHash(name);
-    return recent;
+    const auto address = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(name.data()));
+    const OpEntry*& recent = recent_ops_[(address * 0x9E3779B1U) >> (32U - kRecentOpBits)];
+    if (!SameText(recent->name, name)) [[unlikely]]
+      recent = &op(InternOpByHash(name));
+    return *recent;
   }
   TypeId InternType(const Type& type) { return types_.Intern(type); }
   // Drops what equals the operator's defaults, so that equal settings have equal ids.
@@ -177,14 +179,16 @@ class Storage {
 
   void Reserve(size_t records, size_t uses);
   // The operands are left for the caller to fill in.
-  Id NewNode(OpId op, uint32_t num_operands);
-  Id NewConstant(Tensor tensor);
-  void SetTensor(Id constant, Tensor tensor);
+  Id NewNode(const OpEntry& op, uint32_t num_operands);
+  Id NewConstant(Tensor&& tensor);
+  void SetTensor(Id constant, Tensor&& tensor);
   void SetNumResults(Id node, uint32_t count);
   UseId NewUses(uint32_t count) { return uses_.New(count); }
   void FreeUses(UseId first, uint32_t count) { uses_.Free(first, count); }
   // The node must be in no list, and its operands unlinked.
   void Free(Id node);
+  // The same for an operator without details.
+  void FreeBare(Id node);
 
   Details& EditDetails(Id id);
   void SetAnnotations(Id value, const Attrs& annotations);
@@ -203,17 +207,23 @@ class Storage {
     UseRecord& use = uses_[id];
     if (use.value == 0) return;
     UseId& link = prev == 0 ? records_[use.value].first_use : uses_[prev].next;
+    const UseId next = std::exchange(link, id);
     use.prev = prev;
-    use.next = link;
-    uses_[link].prev = id;  // Use 0 absorbs the write at the end of a list.
-    link = id;
+    use.next = next;
+    uses_[next].prev = id;  // Use 0 absorbs the write at the end of a list.
   }
-  // The use keeps its `prev`, so linking it there undoes this.
-  [[gnu::always_inline]] void UnlinkUse(UseId id) {
-    const UseRecord& use = uses_[id];
-    if (use.value == 0) return;
-    (use.prev == 0 ? records_[use.value].first_use : uses_[use.prev].next) = use.next;
-    uses_[use.next].prev = use.prev;
+  // Says whether that was the value's last use. The use keeps its `prev`, so linking it there
+  // undoes this.
+  [[gnu::always_inline]] bool UnlinkUse(const UseRecord& use) {
+    const auto [value, user, prev, next] = use;
+    if (value == 0) return false;
+    uses_[next].prev = prev;
+    if (prev != 0) {
+      uses_[prev].next = next;
+      return false;
+    }
+    records_[value].first_use = next;
+    return next == 0;
   }
 
   // Node lists.
@@ -244,33 +254,42 @@ class Storage {
     uint32_t name = 0;
     int line = 0;
     int column = 0;
-    bool operator==(const LocationRecord&) const = default;
+  };
+  struct SameName {
+    [[gnu::always_inline]] bool operator()(const std::string& a, const std::string& b) const {
+      return SameText(a, b);
+    }
   };
   struct HashMember {
     size_t operator()(const auto& item) const { return item.Hash(); }
   };
 
-  void Insert(NodeList& list, Id node, Id next) {
+  [[gnu::always_inline]] void Insert(NodeList& list, Id node, Id next) {
     const Id prev = next == 0 ? list.last : records_[next].prev;
     records_[node].prev = prev;
     records_[node].next = next;
-    (prev == 0 ? list.first : records_[prev].next) = node;
-    (next == 0 ? list.last : records_[next].prev) = node;
+    Join(list, prev, node, next, node);
     ++list.size;
   }
-  void Remove(NodeList& list, Id node) {
-    const Record& record = records_[node];
-    (record.prev == 0 ? list.first : records_[record.prev].next) = record.next;
-    (record.next == 0 ? list.last : records_[record.next].prev) = record.prev;
+  [[gnu::always_inline]] void Remove(NodeList& list, Id node) {
+    const Id prev = records_[node].prev;
+    const Id next = records_[node].next;
+    Join(list, prev, next, next, prev);
     --list.size;
+  }
+  // Says what follows `prev`, and what precedes `next`.
+  [[gnu::always_inline]] void Join(NodeList& list, Id prev, Id follower, Id next, Id leader) {
+    records_[prev].next = follower;  // Record 0 absorbs the writes at the ends.
+    records_[next].prev = leader;
+    if (prev == 0) [[unlikely]]
+      list.first = follower;
+    if (next == 0) list.last = leader;
   }
 
   OpId InternOpByHash(std::string_view name);
   AttrsId InternParticular(OpId op, const Attrs& attrs);
   Id NewRecord();
   void FreeRecord(Id id);
-  void FreeDetails(Id id);
-  void FreeTensor(uint32_t slot);
   void SpreadOrderAround(Id node);
   bool AreFurtherResultsUnused(Id node) const;
   bool UsesMutableValue(Id node) const;
@@ -287,12 +306,12 @@ class Storage {
   Slots<Tensor, 32> tensors_;
   Slots<Details, 8> details_;
   Arena<LocationRecord> locations_;
-  Pool<std::string, StringHash> location_names_;
+  Pool<std::string, StringHash, SameName> location_names_;
   std::vector<uint64_t> host_ids_;
   std::vector<std::shared_ptr<const OpEntry>> opaque_ops_;
   OpIds opaque_ids_;
-  // A prime length, as the addresses of strings are often aligned.
-  std::array<OpId, 61> recent_ops_ = {};
+  static constexpr unsigned kRecentOpBits = 6;
+  std::array<const OpEntry*, 1U << kRecentOpBits> recent_ops_;
 };
 
 inline std::string LabelOf(const Storage& storage, Id id) { return Label(storage.Make<Value>(id)); }
@@ -302,15 +321,13 @@ inline std::string LabelOf(const Storage& storage, Id id) { return Label(storage
 [[gnu::always_inline]] inline Id Storage::NewRecord() {
   if (free_records_ == 0) return records_.Append({});
   const Id id = free_records_;
-  free_records_ = records_[id].next;
-  records_[id] = {.generation = records_[id].generation};
+  Record& record = records_[id];
+  free_records_ = record.next;
+  record = {.generation = record.generation};
   return id;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): further results have none of their own.
 [[gnu::always_inline]] inline void Storage::FreeRecord(Id id) {
-  if (records_[id].details != 0) [[unlikely]]
-    FreeDetails(id);
   Record& record = records_[id];
   record.op = kNoOp;
   record.flags = 0;
@@ -319,23 +336,24 @@ inline std::string LabelOf(const Storage& storage, Id id) { return Label(storage
   free_records_ = id;
 }
 
-[[gnu::always_inline]] inline Id Storage::NewNode(OpId op_id, uint32_t num_operands) {
-  const Id id = NewRecord();
+[[gnu::always_inline]] inline Id Storage::NewNode(const OpEntry& op, uint32_t num_operands) {
   const UseId operands = NewUses(num_operands);
+  const Id id = NewRecord();
   Record& record = records_[id];
-  record.op = op_id;
-  record.flags = op(op_id).record_flags;
+  record.op = op.id;
+  record.flags = op.record_flags;
   record.operands = operands;
   record.num_operands = num_operands;
-  has_mutable_values_ |= record.has(Record::kMutable);
+  if (record.has(Record::kMutable)) [[unlikely]]
+    has_mutable_values_ = true;
   return id;
 }
 
-[[gnu::always_inline]] inline void Storage::Free(Id node) {
-  const Record& record = records_[node];
-  FreeUses(record.operands, record.num_operands);
-  if (record.op == kConstantOp) FreeTensor(record.payload);
+[[gnu::always_inline]] inline void Storage::FreeBare(Id node) {
+  const UseId operands = records_[node].operands;
+  const uint32_t count = records_[node].num_operands;
   FreeRecord(node);
+  FreeUses(operands, count);
 }
 
 [[gnu::always_inline]] inline void Storage::InsertOperator(Id node, Id next) {

@@ -19,6 +19,8 @@ struct Tensor::Data {
   std::optional<std::string> label;
   // Where the bytes of a small copy lie.
   std::array<uint64_t, 4> few_bytes = {};
+  // Whether the type fixes the number of bytes, and they are that many.
+  bool fills_type = false;
 };
 
 namespace {
@@ -73,7 +75,9 @@ Tensor Tensor::View(Type type, std::span<const std::byte> bytes,
     owner = std::move(copy);
   }
   Tensor tensor;
-  tensor.data_ = std::make_shared<const Data>(Data{std::move(type), bytes, std::move(owner), {}});
+  const bool fills_type = type.byte_size() == std::ssize(bytes);
+  tensor.data_ = std::make_shared<const Data>(
+      Data{std::move(type), bytes, std::move(owner), {}, {}, fills_type});
   return tensor;
 }
 
@@ -85,6 +89,7 @@ Tensor Tensor::Copy(Type type, std::span<const std::byte> bytes) {
   const auto copy = std::as_writable_bytes(std::span(data->few_bytes)).first(bytes.size());
   std::ranges::copy(bytes, copy.begin());
   data->bytes = copy;
+  data->fills_type = data->type.byte_size() == std::ssize(bytes);
   Tensor tensor;
   tensor.data_ = std::move(data);
   return tensor;
@@ -128,9 +133,8 @@ std::span<const std::byte> Tensor::bytes() const {
 }
 
 bool Tensor::is_well_formed() const {
-  if (is_opaque()) return true;
-  if (dtype() == DType::kString) return ToStrings().has_value();
-  return BitWidth(dtype()) == 0 || type().byte_size() == std::ssize(bytes());
+  if (is_opaque() || data_->fills_type) return true;
+  return dtype() == DType::kString ? ToStrings().has_value() : BitWidth(dtype()) == 0;
 }
 
 internal::OptionalList<std::vector<int64_t>> Tensor::ToInts() const {

@@ -125,7 +125,7 @@ class Lowering {
         if (!scope.is_present) Emit({.kind = Do::kPresent, .in = in, .step = id});
         break;
       case Is::kLeaf:
-        Emit({.kind = Do::kLeaf, .op = step.ops[0], .in = in, .step = id});
+        Emit({Do::kOp, step.ops[0], in, 0, 0, 0, 1, id, Admission::kInOrder});
         break;
       case Is::kAbsent:
         Emit({.kind = Do::kAbsent, .in = in, .step = id});
@@ -187,17 +187,17 @@ class Lowering {
   void ExpandOp(StepId id, Slot in, Scope scope) {
     const Step& op = steps_[id];
     if (op.any_operands) {
-      Emit({.kind = Do::kAnyOperands, .in = in, .step = id});
+      Emit(
+          {.kind = Do::kAnyOperands, .in = in, .jump = 1, .step = id, .is_private = op.is_private});
       return;
     }
     const auto count = static_cast<uint32_t>(op.children.size());
     const uint32_t present = CountPresent(op);
     const Slot out = NewSlots(count);
-    const bool is_one = op.ops.size() == 1 && op.other_admission == Admission::kRefused;
-    Do kind = is_one && !op.can_swap ? Do::kOp : Do::kOpSet;
-    if (op.index >= 0) kind = Do::kListOp;
     const OpId first = op.ops.empty() ? kNoOp : op.ops[0];
-    Emit({kind, first, in, out, count, present, op.can_swap ? 2 : 1, id, op.Admits(first)});
+    Emit({op.index < 0 ? Do::kOp : Do::kListOp, first, in, out, count, present, op.can_swap ? 2 : 1,
+          id, op.Admits(first), op.ops.size() > 1 || op.other_admission != Admission::kRefused,
+          op.is_private});
     if (op.can_swap) Emit({.kind = Do::kSwap, .out = out});
     for (uint32_t i = 0; i < count; ++i) {
       scope.is_present = i < present;
@@ -318,8 +318,9 @@ class Lowering {
 }  // namespace
 
 void HandleTable::Reserve(size_t count) {
-  entries_.resize(std::bit_ceil(3 * count));
-  mask_ = entries_.size() - 1;
+  const int bits = std::bit_width(2 * count);
+  entries_.resize((size_t{1} << bits) + count);
+  shift_ = 64 - bits;
 }
 
 Code Lower(const Program& program, bool explains) { return Lowering(program, explains).Run(); }

@@ -10,7 +10,7 @@
 #ifndef GRAFT_LIB_PATTERN_CODE_H_
 #define GRAFT_LIB_PATTERN_CODE_H_
 
-#include <bitset>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -36,25 +36,29 @@ enum class Admission : uint8_t { kRefused, kInOrder, kEitherOrder };
 // A set of operators that may hold more than were added, as ids share bits.
 class OpFilter {
  public:
-  void Add(OpId op) { bits_[op % kBits] = true; }
-  void Add(const OpFilter& other) { bits_ |= other.bits_; }
-  void AddAll() { bits_.set(); }
-  bool MayHold(OpId op) const { return bits_[op % kBits]; }
+  void Add(OpId op) { words_[(op / 64) % kWords] |= uint64_t{1} << (op % 64U); }
+  void Add(const OpFilter& other) {
+    for (size_t i = 0; i < kWords; ++i) words_[i] |= other.words_[i];
+  }
+  void AddAll() { words_.fill(~uint64_t{0}); }
+  [[gnu::always_inline]] bool MayHold(OpId op) const {
+    return ((words_[(op / 64) % kWords] >> (op % 64U)) & 1U) != 0;
+  }
 
  private:
-  static constexpr size_t kBits = 512;
-  std::bitset<kBits> bits_;
+  static constexpr size_t kWords = 8;
+  std::array<uint64_t, kWords> words_ = {};
 };
 
 struct Instruction {
   // Each works on the value in slot `in`. One that fails resumes the latest choice.
   enum class Kind : uint8_t {
-    kOp,      // Is `op`. Unloads `count` operands from slot `out` on, and the rest must be absent.
-    kOpSet,   // The same for whatever its step admits, and offers the kSwap that may follow.
-    kListOp,  // The same, unloading the operands before and after its list.
+    // Is `op`, or what else its step admits. Unloads `count` operands from slot `out` on, the rest
+    // must be absent, and offers the kSwap that may follow. A leaf is this without operands.
+    kOp,
+    kListOp,       // The same, unloading the operands before and after its list.
     kAnyOperands,  // Is admitted.
     kSwap,         // Exchanges slot `out` with the next.
-    kLeaf,         // Is `op`.
     kPresent,
     kAbsent,
     kSame,    // As the value in `out`.
@@ -89,6 +93,8 @@ struct Instruction {
   int32_t jump = 0;  // Counted from this instruction.
   StepId step = 0;
   Admission admission = Admission::kRefused;  // Of `op`.
+  bool admits_others = false;
+  bool is_private = false;
 };
 
 // Where the value of a step is. It is bound if slot `guard` is.
@@ -102,9 +108,11 @@ struct Home {
 class HandleTable {
  public:
   void Reserve(size_t count);
-  void Add(const Term* handle, Home home) { entries_[Position(handle)] = {handle, home}; }
+  void Add(const Term* handle, Home home) {
+    entries_[&EntryOf(handle) - entries_.data()] = {handle, home};
+  }
   // Has no step if the handle is not there.
-  const Home& Find(const Term* handle) const { return entries_[Position(handle)].home; }
+  const Home& Find(const Term* handle) const { return EntryOf(handle).home; }
 
  private:
   struct Entry {
@@ -112,14 +120,17 @@ class HandleTable {
     Home home;
   };
 
-  size_t Position(const Term* handle) const {
-    size_t at = (reinterpret_cast<uintptr_t>(handle) * uint64_t{0x9E3779B97F4A7C15}) >> 40U;
-    while (entries_[at & mask_].handle != handle && entries_[at & mask_].handle != nullptr) ++at;
-    return at & mask_;
+  const Entry& EntryOf(const Term* handle) const {
+    const uint64_t hash = reinterpret_cast<uintptr_t>(handle) * uint64_t{0x9E3779B97F4A7C15};
+    const Entry* at = &entries_[hash >> shift_];
+    while (at->handle != handle && at->handle != nullptr) [[unlikely]]
+      ++at;
+    return *at;
   }
 
+  // Beyond those that a hash can name, there are enough for a search never to wrap around.
   std::vector<Entry> entries_;
-  size_t mask_ = 0;
+  unsigned shift_ = 0;
 };
 
 struct Code {

@@ -139,6 +139,10 @@ class DecisionTree::Builder {
       question.places.push_back(path | (i << (8U * depth)));
     }
     if (wanted.empty() && state != 0) return false;
+    if (state == 0) {
+      for (const auto& [op, program] : wanted) tree_.roots_.Add(op);
+      if (!with_any.empty()) tree_.roots_.AddAll();
+    }
 
     std::ranges::sort(wanted);
     wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());

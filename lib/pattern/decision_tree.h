@@ -24,6 +24,8 @@ class DecisionTree {
   // Whether any program can have this operator as its root.
   bool HasRoot(OpId op) const { return Follow(states_[0], op) != kNoPrograms; }
 
+  const OpFilter& roots() const { return roots_; }
+
   // The positions of the programs worth trying, ascending.
   [[gnu::always_inline]] std::span<const uint32_t> Candidates(const Storage& storage,
                                                               Id root) const {
@@ -60,6 +62,7 @@ class DecisionTree {
 
   std::vector<State> states_;
   std::vector<uint32_t> numbers_;
+  OpFilter roots_;
 };
 
 }  // namespace graft::internal

@@ -20,39 +20,14 @@ void Search::Widen(Slot reach) {
   bindings_.slots = &slots_[reach_];
 }
 
-[[gnu::always_inline]] inline const Instruction* Search::MatchOperands(const Instruction* at,
-                                                                       Id node) {
+// For an operator with a list, with absent operands, or with another number than the pattern has.
+const Instruction* Search::MatchIrregularOp(const Instruction* at, Id node) {
   const Record& record = storage_[node];
-  const UseRecord* const uses = &storage_.use(record.operands);
-  Id* const out = bindings_.slots + at->out;
-  size_t count = at->count;
-  if (record.num_operands != count) [[unlikely]] {
-    if (record.num_operands < at->least || !storage_.AreAbsentFrom(node, count)) return nullptr;
-    while (count > record.num_operands) out[--count] = 0;
-  }
-  while (count-- > 0) {
-    out[count] = uses[count].value;
-    if (out[count] == 0 && count < at->least) return nullptr;
-  }
-  return at + at->jump;
-}
-
-[[gnu::always_inline]] inline const Instruction* Search::MatchOpSet(const Instruction* at,
-                                                                    Id node) {
-  const OpId op = storage_[node].op;
-  const Admission admission = op == at->op ? at->admission : step(at->step).Admits(op);
-  if (admission == Admission::kRefused) return nullptr;
-  const Instruction* next =
-      at->kind == Do::kOpSet ? MatchOperands(at, node) : MatchListOp(at, node);
-  const Id* const out = bindings_.slots + at->out;
-  if (next != nullptr && admission == Admission::kEitherOrder && out[0] != out[1]) Offer(at + 1);
-  return next;
-}
-
-const Instruction* Search::MatchListOp(const Instruction* at, Id node) {
-  const uint32_t count = storage_[node].num_operands;
-  if (count + 1 < at->count) return nullptr;
-  const auto list = static_cast<uint32_t>(step(at->step).index);
+  const Admission admission = step(at->step).Admits(record.op);
+  const bool has_list = at->kind == Do::kListOp;
+  const uint32_t count = record.num_operands;
+  if (has_list ? count + 1 < at->count : !storage_.AreAbsentFrom(node, at->count)) return nullptr;
+  const uint32_t list = has_list ? step(at->step).index : at->count;
   Id* const out = bindings_.slots + at->out;
   for (uint32_t i = 0; i < list; ++i) {
     out[i] = storage_.Operand(node, i);
@@ -61,7 +36,7 @@ const Instruction* Search::MatchListOp(const Instruction* at, Id node) {
   for (uint32_t i = list + 1; i < at->count; ++i) {
     out[i] = storage_.Operand(node, count + i - at->count);
   }
-  return at + at->jump;
+  return FinishOp(at, record, admission);
 }
 
 // For kBind and kCall, which differ in where the step's code lies.
@@ -191,18 +166,16 @@ const Instruction* Search::ExecuteRare(const Instruction* at, Id value, uint32_t
   const Id value = slots[at->in];
   const auto next_if = [at](bool holds) { return holds ? at + 1 : nullptr; };
   switch (at->kind) {
-    case Do::kOp:
-      return storage_[value].op == at->op ? MatchOperands(at, value) : nullptr;
-    case Do::kOpSet:
     case Do::kListOp:
-      return MatchOpSet(at, value);
-    case Do::kAnyOperands:
-      return next_if(step(at->step).Admits(storage_[value].op) != Admission::kRefused);
+      return MatchIrregularOp(at, value);
+    case Do::kAnyOperands: {
+      const Record& record = storage_[value];
+      const bool is_admitted = step(at->step).Admits(record.op) != Admission::kRefused;
+      return is_admitted ? FinishOp(at, record, Admission::kInOrder) : nullptr;
+    }
     case Do::kSwap:
       std::swap(slots[at->out], slots[at->out + 1]);
       return at + 1;
-    case Do::kLeaf:
-      return next_if(storage_[value].op == at->op);
     case Do::kPresent:
       return next_if(value != 0);
     case Do::kAbsent:
@@ -248,7 +221,8 @@ bool Search::Run(const Instruction* at, uint32_t floor) {
     }
     while (true) {
       if (at->kind == Do::kDone) return true;
-      const Instruction* const next = Execute(at, std::exchange(state, 0));
+      const Instruction* const next = at->kind == Do::kOp ? MatchOp(at) : Execute(at, state);
+      state = 0;
       if (next == nullptr) break;
       at = next;
     }
@@ -260,6 +234,9 @@ bool Search::Run(const Instruction* at, uint32_t floor) {
 // NOLINTEND(misc-no-recursion)
 
 Escape Search::FindEscapeInFull() {
+  bool is_plain = true;
+  bindings_.ForEachPrivate([&](StepId, Id node) { is_plain &= IsPlainlyInside(storage_[node]); });
+  if (is_plain) return {};
   covered_.clear();
   shared_.clear();
   bindings_.ForEach([&](StepId id, Id value) {
@@ -270,7 +247,7 @@ Escape Search::FindEscapeInFull() {
   std::ranges::sort(shared_);
   Escape escape;
   bindings_.ForEachPrivate([&](StepId id, Id node) {
-    if (escape.node != 0 || node == bindings_.root() || IsPlainlyInside(node)) return;
+    if (escape.node != 0 || node == bindings_.root() || IsPlainlyInside(storage_[node])) return;
     if (std::ranges::binary_search(shared_, std::pair(id, node))) return;
     storage_.AllUses(node, [&](UseId use) {
       if (!std::ranges::binary_search(covered_, storage_.use(use).user)) escape = {node, use};

@@ -59,7 +59,13 @@ class Search {
   // Finds the first binding.
   [[gnu::always_inline]] bool First(const Program& program, Id root) {
     Reset(program, root);
-    return Run(program.code.instructions.data(), 0);
+    // Many programs are nothing but operators, and most searches fail at one of the first.
+    for (const Instruction* at = program.code.instructions.data(); at != nullptr;
+         at = MatchOp(at)) {
+      if (at->kind != Instruction::Kind::kOp)
+        return at->kind == Instruction::Kind::kDone || Run(at, 0);
+    }
+    return Next();
   }
   // Finds the next one. The graph must not have changed.
   bool Next() { return !choices_.empty() && Run(nullptr, 0); }
@@ -77,11 +83,7 @@ class Search {
   int Progress() const;
 
   // A node of 0 if nothing escapes.
-  [[gnu::always_inline]] Escape FindEscape() {
-    bool is_plain = true;
-    bindings_.ForEachPrivate([&](StepId, Id node) { is_plain &= IsPlainlyInside(node); });
-    return is_plain ? Escape() : FindEscapeInFull();
-  }
+  Escape FindEscape() { return may_escape_ ? FindEscapeInFull() : Escape(); }
 
  private:
   struct Choice {
@@ -92,26 +94,28 @@ class Search {
   };
 
   [[gnu::always_inline]] void Reset(const Program& program, Id root) {
-    Unwind(0);
+    while (!bindings_.trail.empty()) Unbind();
     choices_.clear();
+    may_escape_ = false;
     looked_ = Looked::kNear;
     if (program.code.reach > reach_) [[unlikely]]
       Widen(program.code.reach);
     bindings_.program = &program;
     bindings_.slots[kRootSlot] = root;
   }
-  [[gnu::always_inline]] void Unwind(uint32_t trail_size) {
-    while (bindings_.trail.size() > trail_size) {
-      const Bindings::Entry entry = bindings_.trail.pop();
-      bindings_.slots[entry.slot] = entry.previous;
-    }
+  [[gnu::always_inline]] void Unbind() {
+    const Bindings::Entry entry = bindings_.trail.pop();
+    bindings_.slots[entry.slot] = entry.previous;
+  }
+  void Unwind(uint32_t trail_size) {
+    while (bindings_.trail.size() > trail_size) Unbind();
   }
   void Widen(Slot reach);
   const Step& step(StepId id) const { return bindings_.program->steps[id]; }
   void Bind(Slot slot, Id value, StepId step) {
     bindings_.trail.push({slot, std::exchange(bindings_.slots[slot], value), value, step});
   }
-  void Offer(const Instruction* at, uint32_t state = 0) {
+  [[gnu::always_inline]] void Offer(const Instruction* at, uint32_t state = 0) {
     choices_.push({at, bindings_.trail.size(), state});
   }
 
@@ -120,9 +124,9 @@ class Search {
   // Each of these runs one instruction, and gives the next one, or null if it fails.
   const Instruction* Execute(const Instruction* at, uint32_t state);
   const Instruction* ExecuteRare(const Instruction* at, Id value, uint32_t state);
-  const Instruction* MatchOperands(const Instruction* at, Id node);
-  const Instruction* MatchOpSet(const Instruction* at, Id node);
-  const Instruction* MatchListOp(const Instruction* at, Id node);
+  const Instruction* MatchOp(const Instruction* at);
+  const Instruction* MatchIrregularOp(const Instruction* at, Id node);
+  const Instruction* FinishOp(const Instruction* at, const Record& node, Admission admission);
   const Instruction* Enter(const Instruction* at, Id value);
   const Instruction* Branch(const Instruction* at, Id value);
   const Instruction* NextOperand(const Instruction* at, Id node);
@@ -140,8 +144,8 @@ class Search {
   void NoteFailure(Failure failure);
 
   // A lone use is the one through which the search came.
-  bool IsPlainlyInside(Id node) const {
-    return storage_.HasOneUse(node) && !storage_[node].has(Record::kManyResults);
+  bool IsPlainlyInside(const Record& node) const {
+    return storage_.use(node.first_use).next == 0 && !node.has(Record::kManyResults);
   }
   Escape FindEscapeInFull();
 
@@ -151,12 +155,46 @@ class Search {
   Stack<Choice> choices_;
   Slot reach_ = 0;
   Looked looked_ = Looked::kNear;
+  // Whether a private node that has been bound since `First` may have a user outside the match.
+  bool may_escape_ = false;
   int probes_ = 0;  // Under way.
   std::vector<Id> slots_;
   Failure failure_;
   std::vector<Id> covered_;
   std::vector<std::pair<StepId, Id>> shared_;
 };
+
+[[gnu::always_inline]] inline const Instruction* Search::FinishOp(const Instruction* at,
+                                                                  const Record& node,
+                                                                  Admission admission) {
+  if (at->is_private && !IsPlainlyInside(node)) [[unlikely]]
+    may_escape_ = true;
+  if (admission != Admission::kInOrder) {
+    if (admission == Admission::kRefused) return nullptr;
+    if (bindings_.slots[at->out] != bindings_.slots[at->out + 1]) Offer(at + 1);
+  }
+  return at + at->jump;
+}
+
+[[gnu::always_inline]] inline const Instruction* Search::MatchOp(const Instruction* at) {
+  const Id node = bindings_.slots[at->in];
+  const Record& record = storage_[node];
+  Admission admission = at->admission;
+  if (record.op != at->op) {
+    if (!at->admits_others) return nullptr;
+    admission = step(at->step).Admits(record.op);
+    if (admission == Admission::kRefused) return nullptr;
+  }
+  if (record.num_operands != at->count) [[unlikely]]
+    return MatchIrregularOp(at, node);
+  const UseRecord* use = &storage_.use(record.operands);
+  for (Id *out = bindings_.slots + at->out, *end = out + at->count; out != end; ++out, ++use) {
+    *out = use->value;
+    if (*out == 0) [[unlikely]]
+      return MatchIrregularOp(at, node);
+  }
+  return FinishOp(at, record, admission);
+}
 
 }  // namespace graft::internal
 

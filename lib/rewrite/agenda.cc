@@ -34,7 +34,7 @@ void Agenda::ListLeaves() {
 
 void Agenda::ListAhead() {
   entries_.reserve(entries_.size() + storage_.operators.size);
-  for (; ahead_ != 0; ahead_ = Beyond(ahead_)) List(ahead_);
+  for (; ahead_ != 0; ahead_ = storage_[ahead_].*beyond_) List(ahead_);
 }
 
 Id Agenda::NextListed() {

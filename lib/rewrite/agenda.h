@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "graft/rewrite/rewrite.h"
 #include "lib/ir/storage.h"
+#include "lib/pattern/code.h"
 #include "lib/rewrite/draft.h"
 
 namespace graft::internal {
@@ -29,7 +30,9 @@ struct Erased {
 class Agenda {
  public:
   explicit Agenda(Storage& storage, Order order = Order::kProducersFirst)
-      : storage_(storage), order_(order) {}
+      : storage_(storage),
+        order_(order),
+        beyond_(order == Order::kProducersFirst ? &Record::next : &Record::prev) {}
   Agenda(const Agenda&) = delete;
   Agenda& operator=(const Agenda&) = delete;
   ~Agenda();
@@ -39,12 +42,18 @@ class Agenda {
   // Starts one over the live ones among these nodes, which may come twice. False if there are none.
   bool StartPartial(std::span<const Stamp> nodes);
 
-  // The next node to visit, or 0.
-  [[gnu::always_inline]] Id Next() {
-    if (const Id node = ahead_; node != 0) {
-      ahead_ = Beyond(node);
-      return node;
+  // The next node to visit, or 0. It may pass over nodes whose operators are not wanted.
+  [[gnu::always_inline]] Id Next(const OpFilter& wanted) {
+    for (Id node = ahead_; node != 0;) {
+      const Record& record = storage_[node];
+      const Id beyond = record.*beyond_;
+      if (wanted.MayHold(record.op)) {
+        ahead_ = beyond;
+        return node;
+      }
+      node = beyond;
     }
+    ahead_ = 0;
     return NextListed();
   }
 
@@ -66,8 +75,7 @@ class Agenda {
   }
 
   // Lets the new nodes of a commit take the places of unvisited ones that it erased.
-  [[gnu::always_inline]] void Succeed(std::span<const Draft::NewNode> created,
-                                      std::span<const Erased> erased) {
+  void Succeed(std::span<const Draft::NewNode> created, std::span<const Erased> erased) {
     if (next_ == entries_.size() || created.empty()) return;
     for (const Erased& node : erased) {
       if (node.was_pending) return PassPlacesOn(created, erased);
@@ -77,9 +85,6 @@ class Agenda {
  private:
   static uint64_t KeyOf(Stamp node) { return (uint64_t{node.generation} << 32U) | node.id; }
 
-  Id Beyond(Id node) const {
-    return order_ == Order::kProducersFirst ? storage_[node].next : storage_[node].prev;
-  }
   void Begin();
   void ListAhead();
   void ListLeaves();
@@ -93,6 +98,7 @@ class Agenda {
 
   Storage& storage_;
   Order order_;
+  Id Record::* beyond_;
   Id ahead_ = 0;  // The next operator, while the graph's list is followed.
   Stack<Stamp> entries_;
   size_t next_ = 0;

@@ -20,9 +20,11 @@ Committer::Committer(Draft& draft, Agenda& agenda, Backlog* backlog)
       agenda_(agenda),
       backlog_(backlog),
       journal_(storage_.journal),
+      is_followed_(backlog != nullptr || journal_ != nullptr),
       order_(storage_) {}
 
 void Committer::MarkNeeded() {
+  for (const Draft::NewNode& node : draft_.nodes) storage_[node.id].clear(Record::kNeeded);
   const auto need = [&](Id value) __attribute__((always_inline)) {
     Record& node = storage_[storage_.NodeOf(value)];
     const bool is_news = node.has(Record::kStaged) && !node.has(Record::kNeeded);
@@ -73,48 +75,68 @@ void Committer::Describe(Commit& commit) {
 }
 
 // For a node that has effects, or an operand that comes after `next`, its usual place.
-[[gnu::noinline]] Id Committer::PlaceElsewhere(const Draft::NewNode& node, Id next) {
+[[gnu::noinline]] void Committer::PlaceElsewhere(const Draft::NewNode& node, Id next) {
   agenda_.ProtectAll();
-  if (storage_.HasEffects(node.id) && storage_[node.original].is_operator()) return node.original;
   Id latest = 0;
   for (const UseRecord& use : storage_.OperandsOf(node.id)) {
     const Id producer = storage_.NodeOf(use.value);
     if (storage_[producer].order > storage_[latest].order) latest = producer;
   }
-  return next != 0 && storage_[latest].order >= storage_[next].order ? storage_[latest].next : next;
+  if (storage_.HasEffects(node.id) && storage_[node.original].is_operator()) {
+    next = node.original;
+  } else if (next != 0 && storage_[latest].order >= storage_[next].order) {
+    next = storage_[latest].next;
+  }
+  storage_.InsertOperator(node.id, next);
 }
 
 [[gnu::always_inline]] inline void Committer::LinkNewNodes(Id root) {
   Storage& storage = storage_;
   const Id usual = storage[root].is_operator() ? root : 0;
   bool needs_watching = draft_.Has(Kind::kSetOperand);
-  if (needs_watching) [[unlikely]] {
-    // An operand may then be a new node that has no place yet.
+  // If every new node has a user, as in most edits, all are needed.
+  const auto has_user = [&](const Draft::NewNode& node) {
+    return storage[node.id].has(Record::kNeeded);
+  };
+  bool are_all_used = !needs_watching;
+  for (const Draft::NewNode& node : draft_.nodes) are_all_used &= has_user(node);
+  if (!are_all_used) [[unlikely]] {
+    MarkNeeded();
+    // An operand may be a new node that has no place yet.
     for (const Draft::NewNode& node : draft_.nodes) storage[node.id].order = 0;
   }
   for (const Draft::NewNode& node : draft_.nodes) {
-    Record& record = storage[node.id];
-    if (!record.has(Record::kNeeded)) continue;
-    created_.push(node);
+    const Id id = node.id;
+    Record& record = storage[id];
+    if (!record.has(Record::kNeeded)) [[unlikely]]
+      continue;
     if (!record.is_operator()) {
       record.order = 0;
-      if (record.op == kConstantOp) storage.AppendConstant(node.id);
+      if (record.op == kConstantOp) storage.AppendConstant(id);
       continue;
     }
-    uint64_t latest = 0;
+    const uint64_t limit = storage[usual].order;
+    bool is_usual = limit != 0 && !storage.HasEffects(id);
     for (UseId use = record.operands, end = use + record.num_operands; use != end; ++use) {
+      if (storage[storage.NodeOf(storage.use(use).value)].order >= limit) [[unlikely]]
+        is_usual = false;
       storage.LinkUse(use);
-      latest = std::max(latest, storage[storage.NodeOf(storage.use(use).value)].order);
     }
-    const bool is_usual = latest < storage[usual].order && !storage.HasEffects(node.id);
-    needs_watching |= !is_usual;
-    storage.InsertOperator(node.id, is_usual ? usual : PlaceElsewhere(node, usual));
+    if (is_usual) [[likely]] {
+      storage.InsertOperator(id, usual);
+    } else {
+      needs_watching = true;
+      PlaceElsewhere(node, usual);
+    }
   }
-  if (!needs_watching) [[likely]]
-    return;
-  for (const Draft::NewNode& node : created_) {
-    const Record& record = storage[node.id];
-    for (uint32_t i = 0; i < record.num_operands; ++i) {
+  if (needs_watching) [[unlikely]]
+    WatchNewNodes();
+}
+
+[[gnu::noinline]] void Committer::WatchNewNodes() {
+  for (const Draft::NewNode& node : draft_.nodes) {
+    const Record& record = storage_[node.id];
+    for (uint32_t i = 0; i < record.num_operands && record.has(Record::kNeeded); ++i) {
       if (order_.Watch(record.operands + i)) agenda_.ProtectAll();
     }
   }
@@ -124,34 +146,58 @@ void Committer::Describe(Commit& commit) {
 [[gnu::always_inline]] inline void Committer::MoveUses(Action& action) {
   Storage& storage = storage_;
   const Id to = action.value;
+  const UseId first = action.first_use;
+  UseId last = 0;
+  for (UseId at = first; at != 0; at = storage.use(at).next) storage.use(last = at).value = to;
+  action.last_use = last;
+  Record& value = storage[to];
+  const UseId next = value.first_use;
+  value.first_use = first;
+  storage.use(last).next = next;
+  storage.use(next).prev = last;
+
   // Every user comes after the target.
   const bool may_run_backward =
       storage[storage.NodeOf(to)].order > storage[storage.NodeOf(action.target)].order;
-  const bool is_followed = backlog_ != nullptr || journal_ != nullptr;
-  UseId last = 0;
-  for (UseId at = action.first_use; at != 0; at = storage.use(at).next) {
-    storage.use(last = at).value = to;
+  if (!may_run_backward && !is_followed_) return;
+  for (UseId at = first; at != next; at = storage.use(at).next) {
     if (may_run_backward && order_.Watch(at)) [[unlikely]]
       agenda_.ProtectAll();
-    if (is_followed) NoteChange(storage.use(at).user);
+    NoteChange(storage.use(at).user);
   }
-  action.last_use = last;
-  const UseId next = std::exchange(storage[to].first_use, action.first_use);
-  storage.use(last).next = next;
-  storage.use(next).prev = last;
 }
 
-[[gnu::always_inline]] inline void Committer::EraseOperands() {
+[[gnu::noinline]] bool Committer::IsDeadAfterAll(Id node, bool retires) const {
+  const Record& record = storage_[node];
+  return storage_.IsUnused(node) && !record.has(Record::kDying) &&
+         (retires || record.has(Record::kRetired) || !storage_.HasEffects(node));
+}
+
+// Erases a dead node, and then whatever that leaves dead. It adds the operators to `span`.
+[[gnu::always_inline]] inline void Committer::Erase(Id node, bool keeps_all, SpanIds& span) {
   Storage& storage = storage_;
-  // NOLINTNEXTLINE(modernize-loop-convert): the list grows as operands are left unused.
-  for (size_t i = 0; i < erased_.size(); ++i) {
-    const Record& record = storage[erased_[i].id];
-    for (UseId use = record.operands, end = use + record.num_operands; use != end; ++use) {
-      const Id value = storage.use(use).value;
-      if (value == 0) continue;
-      storage.UnlinkUse(use);
-      if (storage[value].first_use == 0) KillIfDead(storage.NodeOf(value));
+  while (true) {
+    const Record& record = storage[node];
+    Id next = 0;
+    for (const UseRecord& use : storage.OperandsOf(node)) {
+      if (!storage.UnlinkUse(use)) continue;
+      const Id producer = storage.NodeOf(use.value);
+      if (!IsDead(producer)) continue;
+      if (next != 0) [[unlikely]]
+        doomed_.push(next);
+      next = producer;
     }
+    if (record.is_operator()) span.Merge(record.span);
+    // A new node may inherit from one that has these.
+    constexpr uint16_t kLegacy = Record::kHasHostId | Record::kPending | Record::kStaged;
+    if (keeps_all || !record.is_operator() || record.details != 0 || record.has(kLegacy)) {
+      Keep(node);
+    } else {
+      storage.RemoveOperator(node);
+      storage.FreeBare(node);
+    }
+    if (next == 0 && doomed_.empty()) return;
+    node = next != 0 ? next : doomed_.pop();
   }
 }
 
@@ -183,32 +229,23 @@ void Committer::Inherit(Id heir, Id old) {
   }
 }
 
-// Gives new nodes their spans, names and host ids, and frees those that nothing needs.
-[[gnu::always_inline]] inline void Committer::SettleNewNodes(Id root) {
+// Lets new nodes take the names, host ids and places in the sweep of the erased ones that were
+// kept.
+[[gnu::noinline]] void Committer::PassOnLegacy() {
+  for (const Action& action : draft_.actions) {
+    if (action.kind == Kind::kReplace && draft_.IsStaged(action.value))
+      Inherit(action.value, action.target);
+  }
+  for (const Draft::NewNode& node : draft_.nodes) {
+    if (storage_[node.id].has(Record::kNeeded)) Inherit(node.id, node.original);
+  }
+}
+
+// Gives new nodes their spans, and frees those that nothing needs.
+[[gnu::always_inline]] inline void Committer::SettleNewNodes(SpanIds span) {
   Storage& storage = storage_;
-  SpanIds erased_span;
-  uint32_t has_legacy = 0;
-  for (const Erased& node : erased_) {
-    const Record& record = storage[node.id];
-    if (record.is_operator()) erased_span.Merge(record.span);
-    has_legacy |= record.details | (record.flags & Record::kHasHostId);
-  }
-  if (erased_span.last == 0) erased_span = storage[root].span;
-
-  if (has_legacy != 0) {
-    for (const Action& action : draft_.actions) {
-      if (action.kind == Kind::kReplace && draft_.IsStaged(action.value))
-        Inherit(action.value, action.target);
-    }
-    for (const Draft::NewNode& node : created_) Inherit(node.id, node.original);
-  }
-
-  const auto has_several_operators = [&] {
-    int count = 0;
-    return std::ranges::any_of(created_, [&](const Draft::NewNode& node) {
-      return storage[node.id].is_operator() && ++count > 1;
-    });
-  };
+  int operators = 0;
+  Id last_operator = 0;
   for (const Draft::NewNode& node : draft_.nodes) {
     Record& record = storage[node.id];
     if (!record.has(Record::kNeeded)) [[unlikely]] {
@@ -216,23 +253,25 @@ void Committer::Inherit(Id heir, Id old) {
       continue;
     }
     record.clear(Record::kStaged | Record::kNeeded);
-    // Among several new operators, a clone stands for its original alone.
-    const bool keeps_own = record.span.last != 0 &&
-                           (!record.is_operator() || (node.is_clone && has_several_operators()));
-    if (!keeps_own) record.span.Merge(erased_span);
+    if (record.is_operator()) ++operators, last_operator = node.id;
+    const bool keeps_own = (node.is_clone || !record.is_operator()) && record.span.last != 0;
+    if (!keeps_own) record.span.Merge(span);
   }
+  // A clone stands for its original alone only among several new operators.
+  if (operators == 1) storage[last_operator].span.Merge(span);
 }
 
-[[gnu::always_inline]] inline void Committer::FreeErased() {
-  Storage& storage = storage_;
+[[gnu::noinline]] void Committer::FreeKept() {
   for (const Erased& node : erased_) {
     if (node.op >= kFirstOperator) {
-      storage.RemoveOperator(node.id);
+      storage_.RemoveOperator(node.id);
     } else if (node.op == kConstantOp) {
-      storage.RemoveConstant(node.id);
+      storage_.RemoveConstant(node.id);
     }
-    storage.Free(node.id);
+    storage_.Free(node.id);
   }
+  agenda_.Succeed(draft_.nodes, erased_);
+  erased_.clear();
 }
 
 [[gnu::noinline]] bool Committer::Check() {
@@ -256,21 +295,18 @@ template <size_t kExtent>
   const auto replaces = [](const Action& action) {
     return kExtent == 1 || action.kind == Kind::kReplace;
   };
-  created_.clear();
-  erased_.clear();
 
   // All uses are taken before any are given, so that one replacement does not feed the next.
   for (Action& action : actions) {
+    Record& target = storage[action.target];
+    if (replaces(action)) action.first_use = std::exchange(target.first_use, 0);
+    if (kExtent != 1 && action.retires()) target.set(Record::kRetired);
     agenda_.Protect(storage.NodeOf(action.target));
-    if (replaces(action)) action.first_use = std::exchange(storage[action.target].first_use, 0);
-    if (action.retires()) storage[action.target].set(Record::kRetired);
   }
   const bool creates = !draft_.nodes.empty();
   if (creates) {
-    if (kExtent == 1 && draft_.nodes.size() == 1 && draft_.nodes[0].id == actions[0].value) {
-      storage[actions[0].value].set(Record::kNeeded);
-    } else {
-      MarkNeeded();
+    for (const Action& action : actions) {
+      if (kExtent == 1 || !draft_.IsStaged(action.target)) storage[action.value].NoteUser();
     }
     LinkNewNodes(root);
   }
@@ -278,23 +314,45 @@ template <size_t kExtent>
     if (action.first_use != 0) MoveUses(action);
   }
   if (!is_plain) ChangeInPlace();
-  for (const Action& action : actions) {
-    if (action.first_use != 0 || action.retires()) KillIfDead(storage.NodeOf(action.target));
-  }
-  EraseOperands();
-  if ((!is_plain || order_.has_work()) && !Check()) return false;
-
-  if (backlog_ != nullptr && backlog_->has_doubts()) NoteReleased();
   if (journal_ != nullptr) [[unlikely]]
-    FinishJournal(root);
+    ListInJournal(root);
+
+  const bool may_fail = order_.has_work() || (!is_plain && !IsSureInPlace());
+  const bool releases = backlog_ != nullptr && backlog_->has_doubts();
+  SpanIds span;
+  for (const Action& action : actions) {
+    const bool retires = kExtent == 1 ? action.index == Action::kAndRetire : action.retires();
+    const Id node = storage.NodeOf(action.target);
+    if ((retires || action.first_use != 0) && IsDead(node, retires))
+      Erase(node, may_fail || releases, span);
+  }
+  if (!is_plain && !rewired_.empty()) EraseRewired(may_fail || releases, span);
+  if (may_fail && !Check()) [[unlikely]]
+    return false;
+
+  if (releases) NoteReleased();
   if (!is_plain) SettleInPlace();
-  for (const Action& action : actions) storage[action.target].clear(Record::kRetired);
-  if (creates) SettleNewNodes(root);
-  FreeErased();
-  agenda_.Succeed(created_, erased_);
+  if (kExtent != 1) {
+    for (const Action& action : actions) storage[action.target].clear(Record::kRetired);
+  }
+  if (creates) {
+    if (!erased_.empty()) PassOnLegacy();
+    SettleNewNodes(span.last != 0 ? span : storage[root].span);
+  }
+  if (!erased_.empty()) FreeKept();
   ++storage.version;
+  if (journal_ != nullptr && journal_->version + 1 == storage.version) [[unlikely]]
+    ++journal_->version;
+  created_ = draft_.nodes;
   draft_.Clear();
   return true;
+}
+
+[[gnu::noinline]] void Committer::EraseRewired(bool keeps_all, SpanIds& span) {
+  for (const Rewire& rewire : rewired_) {
+    const Id node = storage_.NodeOf(rewire.value);
+    if (IsDead(node)) Erase(node, keeps_all, span);
+  }
 }
 
 bool Committer::ApplyOne(Id root) {
@@ -311,15 +369,15 @@ bool Committer::ApplyAll(Id root) {
   return true;
 }
 
-void Committer::FinishJournal(Id root) {
+void Committer::ListInJournal(Id root) {
   if (root != 0) journal_->nodes.push(storage_.StampOf(root));
-  for (const Draft::NewNode& node : created_) journal_->nodes.push(storage_.StampOf(node.id));
-  if (journal_->version == storage_.version) ++journal_->version;
+  for (const Draft::NewNode& node : draft_.nodes) journal_->nodes.push(storage_.StampOf(node.id));
 }
 
 void Committer::Undo() {
   in_progress_ = false;
   order_.Undo();
+  doomed_.clear();
   while (!erased_.empty()) {
     Record& record = storage_[erased_.pop().id];
     record.clear(Record::kDying);
@@ -334,10 +392,11 @@ void Committer::Undo() {
     storage_[action.value].first_use = next;
     storage_.use(next).prev = 0;
   }
-  while (!created_.empty()) {
-    const Id node = created_.pop().id;
+  for (const Draft::NewNode& created : std::views::reverse(draft_.nodes)) {
+    const Id node = created.id;
     const Record& record = storage_[node];
-    for (uint32_t i = 0; i < record.num_operands; ++i) storage_.UnlinkUse(record.operands + i);
+    if (!record.has(Record::kNeeded)) continue;
+    for (const UseRecord& use : storage_.OperandsOf(node)) storage_.UnlinkUse(use);
     if (record.is_operator()) storage_.RemoveOperator(node);
     if (record.op == kConstantOp) storage_.RemoveConstant(node);
   }

@@ -1,8 +1,8 @@
 // Carries out a draft, all of it or none.
 //
-// The draft is applied, checked in the state that results, and undone if a check fails. Only then
-// are dead nodes freed. Undoing needs next to no log: the uses of a replaced value move as one run,
-// and an unlinked use remembers its place.
+// The draft is applied, checked in the state that results, and undone if a check fails. Undoing
+// needs next to no log: the uses of a replaced value move as one run, an unlinked use remembers its
+// place, and a dead node is freed only when nothing can fail any more.
 
 #ifndef GRAFT_LIB_REWRITE_COMMIT_H_
 #define GRAFT_LIB_REWRITE_COMMIT_H_
@@ -39,12 +39,13 @@ class Committer {
   void Describe(Commit& commit);
   // `root` may be 0. On success the draft is empty, and otherwise its status says why.
   [[gnu::always_inline]] bool Apply(Id root) {
-    return draft_.actions.size() == 1 && draft_.kinds == Action::Bit(Action::Kind::kReplace)
+    return draft_.actions.begin() + 1 == draft_.actions.end() &&
+                   draft_.kinds == Action::Bit(Action::Kind::kReplace)
                ? ApplyOne(root)
                : ApplyAll(root);
   }
 
-  // The new nodes of the last commit. It may have erased some of them again.
+  // The new nodes of the last commit, until another is staged. It may have freed some again.
   std::span<const Draft::NewNode> created() const { return created_; }
 
  private:
@@ -61,17 +62,18 @@ class Committer {
     TypeId type;
   };
 
-  [[gnu::always_inline]] void Kill(Id node) {
+  [[gnu::always_inline]] void Keep(Id node) {
     Record& record = storage_[node];
     record.set(Record::kDying);
     erased_.push({node, record.generation, record.op, record.has(Record::kPending)});
   }
-  [[gnu::always_inline]] void KillIfDead(Id node) {
+  [[gnu::always_inline]] bool IsDead(Id node, bool retires = false) const {
     const Record& record = storage_[node];
-    if (storage_.IsUnused(node) && !record.has(Record::kDying) && record.op != kInputOp &&
-        (record.has(Record::kRetired) || !storage_.HasEffects(node))) {
-      Kill(node);
-    }
+    constexpr uint16_t kSpecial = Record::kManyResults | Record::kDying | Record::kImpure;
+    if (record.first_use != 0 || record.op < kConstantOp) return false;
+    if (!record.has(kSpecial) && (retires || !storage_.has_mutable_values())) [[likely]]
+      return true;
+    return IsDeadAfterAll(node, retires);
   }
   [[gnu::always_inline]] void NoteChange(Id node) {
     if (node == 0) return;
@@ -87,15 +89,19 @@ class Committer {
   bool CarryOut(std::span<Action, kExtent> actions, Id root);
   void MarkNeeded();
   void LinkNewNodes(Id root);
-  Id PlaceElsewhere(const Draft::NewNode& node, Id next);
+  void PlaceElsewhere(const Draft::NewNode& node, Id next);
+  void WatchNewNodes();
   void MoveUses(Action& action);
-  void EraseOperands();
+  bool IsDeadAfterAll(Id node, bool retires) const;
+  void Erase(Id node, bool keeps_all, SpanIds& span);
+  void EraseRewired(bool keeps_all, SpanIds& span);
   void NoteReleased();
   bool Check();
   void Inherit(Id heir, Id old);
-  void SettleNewNodes(Id root);
-  void FreeErased();
-  void FinishJournal(Id root);
+  void PassOnLegacy();
+  void SettleNewNodes(SpanIds span);
+  void FreeKept();
+  void ListInJournal(Id root);
   void Undo();
 
   // In commit_in_place.cc: the actions beyond replacing.
@@ -103,7 +109,9 @@ class Committer {
   bool FindExcuses();
   void ChangeInPlace();
   void ChangeOutputs(const Action& action);
+  bool IsSureInPlace();
   absl::Status CheckInPlace();
+  absl::Status CheckEdited(Id node);
   absl::Status CheckRemovals();
   absl::Status CheckRetyped(const Saved& saved) const;
   absl::Status CheckUnused(Id node) const;
@@ -116,10 +124,13 @@ class Committer {
   Agenda& agenda_;
   Backlog* backlog_;
   std::shared_ptr<Journal> journal_;
+  bool is_followed_;  // By either of those.
   OrderKeeper order_;
   bool in_progress_ = false;
 
-  Stack<Draft::NewNode> created_;
+  std::span<const Draft::NewNode> created_;
+  Stack<Id> doomed_;  // Found dead, and still linked to their operands.
+  // The erased nodes that are not freed at once, consumers first.
   Stack<Erased> erased_;
 
   Stack<Rewire> rewired_;

@@ -29,7 +29,7 @@ bool HasRareActions(const Draft& draft) {
 void Committer::Point(UseId use, Id value) {
   UseRecord& record = storage_.use(use);
   rewired_.push({use, record.value, record.prev});
-  storage_.UnlinkUse(use);
+  storage_.UnlinkUse(record);
   record.value = value;
   storage_.LinkUse(use);
   if (order_.Watch(use)) agenda_.ProtectAll();
@@ -86,9 +86,6 @@ void Committer::ChangeInPlace() {
     }
   }
   if (!restated_outputs_.empty()) std::ranges::sort(restated_outputs_);
-  for (const Rewire& rewire : rewired_) {
-    if (rewire.value != 0) KillIfDead(storage_.NodeOf(rewire.value));
-  }
 }
 
 absl::Status Committer::CheckRetyped(const Saved& saved) const {
@@ -129,9 +126,26 @@ absl::Status Committer::CheckRemovals() {
     if (storage_[action.target].has(Record::kDying)) {
       return Invalid("the input ", LabelOf(storage_, action.target), " is removed twice");
     }
-    Kill(action.target);
+    Keep(action.target);
   }
   return absl::OkStatus();
+}
+
+absl::Status Committer::CheckEdited(Id node) {
+  if (storage_[node].has(Record::kDying) || !storage_[node].is_operator()) return absl::OkStatus();
+  GRAFT_RETURN_IF_ERROR(CheckArity(storage_, node));
+  if (std::ranges::binary_search(excused_, node)) return absl::OkStatus();
+  const absl::Status status = draft_.inference.Check(storage_, node);
+  return status.ok() ? status
+                     : Within(status, LabelOf(storage_, node), ", a ",
+                              storage_.op(storage_[node].op).name, ", no longer fits its types");
+}
+
+// Whether `CheckInPlace` is known to pass, whatever is erased.
+bool Committer::IsSureInPlace() {
+  if (HasRareActions(draft_) || draft_.Has(Kind::kSetType, Kind::kSetOperand)) return false;
+  return std::ranges::all_of(
+      edited_, [&](Id node) { return draft_.inference.IsKnownToAgree(storage_, node); });
 }
 
 absl::Status Committer::CheckInPlace() {
@@ -139,15 +153,7 @@ absl::Status Committer::CheckInPlace() {
   for (const Saved& saved : saved_) {
     if (saved.type != storage_[saved.id].type) GRAFT_RETURN_IF_ERROR(CheckRetyped(saved));
   }
-  for (const Id node : edited_) {
-    if (storage_[node].has(Record::kDying) || !storage_[node].is_operator()) continue;
-    GRAFT_RETURN_IF_ERROR(CheckArity(storage_, node));
-    if (!excused_.empty() && std::ranges::binary_search(excused_, node)) continue;
-    if (const absl::Status status = draft_.inference.Check(storage_, node); !status.ok()) {
-      return Within(status, LabelOf(storage_, node), ", a ", storage_.op(storage_[node].op).name,
-                    ", no longer fits its types");
-    }
-  }
+  for (const Id node : edited_) GRAFT_RETURN_IF_ERROR(CheckEdited(node));
   return absl::OkStatus();
 }
 
@@ -201,7 +207,7 @@ void Committer::SettleInterface() {
 void Committer::UndoInPlace() {
   while (!rewired_.empty()) {
     const Rewire rewire = rewired_.pop();
-    storage_.UnlinkUse(rewire.use);
+    storage_.UnlinkUse(storage_.use(rewire.use));
     storage_.use(rewire.use).value = rewire.value;
     storage_.LinkUse(rewire.use, rewire.prev);
   }

@@ -4,27 +4,18 @@
 
 namespace graft::internal {
 
-AttrsId Draft::InternSetting(std::string_view key, Attr&& value) {
-  for (const AttrsId id : recent_settings_) {
-    if (id == 0) break;
-    const Attrs::Entry& entry = *storage.attrs(id).begin();
-    if (SameText(entry.first, key) && entry.second == value) return id;
-  }
+AttrsId Draft::InternNewSetting(std::string_view key, Attr value) {
   Attrs setting;
   setting.Set(key, std::move(value));
   const AttrsId id = storage.InternVerbatim(setting);
-  return recent_settings_[settings_seen_++ % recent_settings_.size()] = id;
+  const auto& [own_key, own_value] = *storage.attrs(id).begin();
+  recent_settings_[settings_seen_++ % recent_settings_.size()] = {id, own_key, &own_value,
+                                                                  own_value.as_string()};
+  return id;
 }
 
-AttrsId Draft::WithSetting(Id node, AttrsId setting) {
-  const OpId op = storage[node].op;
-  const AttrsId before = storage[node].payload;
-  Applied& known = applied_[(op + (3 * before) + (5 * setting)) % applied_.size()];
-  if (known.op != op || known.before != before || known.setting != setting) {
-    const Attrs after = storage.attrs(before).With(storage.attrs(setting));
-    known = {op, before, setting, storage.InternAttrs(op, after)};
-  }
-  return known.after;
+AttrsId Draft::Apply(OpId op, AttrsId before, AttrsId setting) {
+  return storage.InternAttrs(op, storage.attrs(before).With(storage.attrs(setting)));
 }
 
 void Draft::Discard() {

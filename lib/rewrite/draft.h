@@ -91,10 +91,12 @@ struct Draft {
     return (kinds & ~Action::Bit(Action::Kind::kReplace, Action::Kind::kRetire)) == 0;
   }
 
-  bool IsStaged(Id value) const { return storage[storage.NodeOf(value)].has(Record::kStaged); }
+  [[gnu::always_inline]] bool IsStaged(Id value) const {
+    return storage[storage.NodeOf(value)].has(Record::kStaged);
+  }
   // Until it is committed, a node keeps its position in `nodes` where its order will be.
   NewNode& NewNodeOf(Id node) { return nodes[storage[node].order]; }
-  void Stage(Id node) {
+  [[gnu::always_inline]] void Stage(Id node) {
     storage[node].set(Record::kStaged);
     storage[node].order = nodes.size();
     nodes.push({.id = node});
@@ -102,9 +104,22 @@ struct Draft {
 
   // Rules set the same few attributes again and again, so both of these remember recent answers.
   // The id of the attributes that hold just this entry.
-  AttrsId InternSetting(std::string_view key, Attr&& value);
+  template <typename T>
+  AttrsId InternSetting(std::string_view key, T&& value) {
+    for (const Setting& setting : recent_settings_) {
+      if (setting.id != 0 && SameText(setting.key, key) && setting.Holds(value)) return setting.id;
+    }
+    return InternNewSetting(key, std::forward<T>(value));
+  }
   // The id of the node's attributes with that setting applied.
-  AttrsId WithSetting(Id node, AttrsId setting);
+  AttrsId WithSetting(Id node, AttrsId setting) {
+    const OpId op = storage[node].op;
+    const AttrsId before = storage[node].payload;
+    Applied& known = applied_[(op + (3 * before) + (5 * setting)) % applied_.size()];
+    if (known.op != op || known.before != before || known.setting != setting) [[unlikely]]
+      known = {op, before, setting, Apply(op, before, setting)};
+    return known.after;
+  }
 
   // Frees what was staged.
   void Discard();
@@ -113,6 +128,7 @@ struct Draft {
     nodes.clear();
     actions.clear();
     kinds = 0;
+    is_change = false;
     if (has_rest) [[unlikely]]
       ClearRest();
   }
@@ -122,6 +138,8 @@ struct Draft {
   Stack<NewNode> nodes;
   Stack<Action> actions;
   uint32_t kinds = 0;  // Of the actions, a bit for each.
+  // Set if it shows at a glance that the actions change the graph.
+  bool is_change = false;
   // Whether any of the next three is in use.
   bool has_rest = false;
   absl::Status status;
@@ -131,6 +149,7 @@ struct Draft {
   // A misuse of a match. Unlike `status`, declining does not clear it.
   absl::Status mistake;
   Inference inference;
+  TypeId verified_type = 0;  // That of the latest constant.
 
  private:
   struct Applied {
@@ -140,10 +159,25 @@ struct Draft {
     AttrsId after = 0;
   };
 
+  // It views the storage's attributes.
+  struct Setting {
+    AttrsId id = 0;
+    std::string_view key;
+    const Attr* value = nullptr;
+    std::string_view text;
+
+    bool Holds(const Attr& other) const { return *value == other; }
+    bool Holds(std::string_view other) const {
+      return SameText(text, other) && value->kind() == Attr::Kind::kString;
+    }
+  };
+
+  AttrsId InternNewSetting(std::string_view key, Attr value);
+  AttrsId Apply(OpId op, AttrsId before, AttrsId setting);
   void ClearRest();
 
   absl::Status* outer_mistakes_;
-  std::array<AttrsId, 4> recent_settings_ = {};
+  std::array<Setting, 4> recent_settings_ = {};
   size_t settings_seen_ = 0;
   std::array<Applied, 16> applied_ = {};
 };

@@ -66,6 +66,7 @@ class Driver {
         // Under the other options, nodes that come before a new one may have a claim on it.
         follows_at_once_(repeats_ && options.reuse == Reuse::kOverlapping &&
                          options.order == Order::kProducersFirst),
+        roots_(set_.tree.roots()),
         search_(storage_),
         draft_(storage_, context),
         agenda_(storage_, options.order),
@@ -76,10 +77,18 @@ class Driver {
                 (kCommitsPerNode * (storage_.operators.size + storage_.constants.size));
     }
     limit_ = std::min(budget_, options.max_rewrites.value_or(budget_));
-    for (uint32_t i = 0; i < set_.programs.size() && !options.explain.empty(); ++i) {
-      if (set_.rules[set_.rule_of_program[i]].name() != options.explain) continue;
-      explained_ = i;
-      explaining_ = Explaining(*set_.programs[i]);
+    attempts_.reserve(set_.programs.size());
+    for (uint32_t i = 0; i < set_.programs.size(); ++i) {
+      const Rule& rule = set_.rules[set_.rule_of_program[i]];
+      const bool explains = !options.explain.empty() && rule.name() == options.explain;
+      if (explains) {
+        explained_ = i;
+        explaining_ = Explaining(*set_.programs[i]);
+        roots_.AddAll();
+      }
+      attempts_.push_back({explains ? *explaining_ : *set_.programs[i], rule,
+                           report.rules[set_.rule_of_program[i]],
+                           rule.options().is_local ? Looked::kAtTests : Looked::kNear, explains});
     }
   }
 
@@ -113,9 +122,11 @@ class Driver {
   enum class Step : uint8_t { kNextBinding, kNextRule, kNextNode };
 
   struct Attempt {
+    const Program& program;
     const Rule& rule;
     RuleReport& counts;
-    Id root;
+    // How far a search may look without its failure being a doubt.
+    Looked sure_within;
     bool explains;
   };
 
@@ -134,12 +145,12 @@ class Driver {
   // ask for them at every step.
   template <bool kExtras>
   [[gnu::noinline]] void SweepWith() {
-    for (Id root = agenda_.Next(); root != 0; root = NextRoot()) {
+    for (Id root = agenda_.Next(roots_); root != 0; root = NextRoot()) {
       std::span<const uint32_t> candidates = set_.tree.Candidates(storage_, root);
       if (kExtras && explained_) candidates = WithExplained(candidates);
       for (const uint32_t program : candidates) {
-        const Step step =
-            kExtras && options_.time_rules ? TryTimed(program, root) : Try<kExtras>(program, root);
+        const Step step = kExtras && options_.time_rules ? TryTimed(attempts_[program], root)
+                                                         : Try<kExtras>(attempts_[program], root);
         if (step != Step::kNextNode) continue;
         if (stopped_) return;
         break;
@@ -151,7 +162,7 @@ class Driver {
     while (!cascade_.empty()) {
       if (const Stamp node = cascade_.pop(); storage_.IsAlive(node)) return node.id;
     }
-    return agenda_.Next();
+    return agenda_.Next(roots_);
   }
 
   // The tree would spare the rule the very failures that are to be explained.
@@ -163,20 +174,18 @@ class Driver {
     return with_explained_;
   }
 
-  [[gnu::noinline]] Step TryTimed(uint32_t program, Id root) {
+  [[gnu::noinline]] Step TryTimed(const Attempt& attempt, Id root) {
     const auto start = std::chrono::steady_clock::now();
-    const Step step = Try<true>(program, root);
-    report_.rules[set_.rule_of_program[program]].time += std::chrono::steady_clock::now() - start;
+    const Step step = Try<true>(attempt, root);
+    attempt.counts.time += std::chrono::steady_clock::now() - start;
     return step;
   }
 
   template <bool kExtras>
-  [[gnu::always_inline]] Step Try(uint32_t program, Id root) {
-    const uint32_t rule = set_.rule_of_program[program];
-    const bool explains = kExtras && explained_ == program;
-    const Attempt attempt = {set_.rules[rule], report_.rules[rule], root, explains};
+  [[gnu::always_inline]] Step Try(const Attempt& attempt, Id root) {
+    const bool explains = kExtras && attempt.explains;
     ++attempt.counts.attempts;
-    const bool found = search_.First(explains ? *explaining_ : *set_.programs[program], root);
+    const bool found = search_.First(attempt.program, root);
     if (explains && !found) NoteMiss(ExplainFailure(search_));
     Step step = Step::kNextBinding;
     for (bool more = found; more; more = step == Step::kNextBinding && search_.Next()) {
@@ -187,14 +196,14 @@ class Driver {
       refusal_.reset();
     }
     if (step == Step::kNextNode) return step;
-    if (search_.looked() > (attempt.rule.options().is_local ? Looked::kAtTests : Looked::kNear)) {
-      Doubt(root);
-    }
+    if (search_.looked() > attempt.sure_within) Doubt();
     return Step::kNextRule;
   }
 
-  void Doubt(Id root) {
-    if (keeps_doubts_) backlog_.NoteDoubt(root);
+  Id root() const { return search_.bindings().root(); }
+
+  [[gnu::noinline]] void Doubt() {
+    if (keeps_doubts_) backlog_.NoteDoubt(root());
   }
 
   template <bool kExtras>
@@ -204,7 +213,7 @@ class Driver {
     if (const Escape escape = options_.allow_outside_users ? Escape() : search_.FindEscape();
         escape.node != 0) {
       ++attempt.counts.blocked_by_outside_user;
-      Doubt(attempt.root);
+      Doubt();
       if (attempt.explains) NoteRefusal(DescribeEscape(storage_, escape));
       return Step::kNextBinding;
     }
@@ -223,8 +232,8 @@ class Driver {
     if (!ChangesAnything(draft_)) [[unlikely]] {
       draft_.Discard();
       ++attempt.counts.accepted;
-      if (claims) ClaimCovered(attempt.root);
-      Doubt(attempt.root);
+      if (claims) ClaimCovered();
+      Doubt();
       return Step::kNextRule;
     }
     return kExtras && !options_.observers.empty() ? ApplyObserved(attempt, exactness)
@@ -235,19 +244,20 @@ class Driver {
     if (report_.commits >= limit_ && MustStop(attempt)) [[unlikely]]
       return Step::kNextNode;
     // A failed commit ends the run, so claiming first does no harm.
-    if (claims) ClaimCovered(attempt.root);
-    const Stamp root = storage_.StampOf(attempt.root);
-    if (!committer_.Apply(root.id)) [[unlikely]]
+    if (claims) ClaimCovered();
+    if (!committer_.Apply(root())) [[unlikely]]
       return Fail(attempt, draft_.status);
 
     ++report_.commits;
     ++attempt.counts.accepted;
     ++attempt.counts.commits;
-    attempt.counts.exactness = std::max(attempt.counts.exactness, exactness);
-    if (repeats_ && storage_.IsAlive(root)) Revisit(root.id);
+    if (exactness > attempt.counts.exactness) [[unlikely]]
+      attempt.counts.exactness = exactness;
+    // A commit frees nodes last, so their slots are still free.
+    if (repeats_) Revisit(root());
     for (const Draft::NewNode& node : std::views::reverse(committer_.created())) {
-      if (claims) claims_.Claim(node.id);
       const Record& record = storage_[node.id];
+      if (claims && record.op != kNoOp) claims_.Claim(node.id);
       if (record.has(Record::kPending)) continue;
       if (repeats_) {
         Revisit(node.id);
@@ -259,7 +269,7 @@ class Driver {
   }
 
   [[gnu::always_inline]] void Revisit(Id node) {
-    if (!set_.tree.HasRoot(storage_[node].op) || storage_[node].op == kNoOp) return;
+    if (storage_[node].op == kNoOp || !roots_.MayHold(storage_[node].op)) return;
     if (follows_at_once_) {
       cascade_.push(storage_.StampOf(node));
     } else {
@@ -268,13 +278,13 @@ class Driver {
   }
 
   [[gnu::noinline]] Step ApplyObserved(const Attempt& attempt, Exactness exactness) {
-    const Node root = storage_.Make<Node>(attempt.root);
-    Commit commit = {*storage_.graph, attempt.rule, exactness, root, Label(root), {}, {}};
+    const Node node = storage_.Make<Node>(root());
+    Commit commit = {*storage_.graph, attempt.rule, exactness, node, Label(node), {}, {}};
     committer_.Describe(commit);
     for (Observer* observer : options_.observers) {
       const Outcome outcome = observer->BeforeCommit(commit);
       if (outcome.accepted()) continue;
-      Doubt(attempt.root);
+      Doubt();
       return Reject(attempt, outcome);
     }
     const Step step = Apply(attempt, exactness, options_.reuse == Reuse::kDisjoint);
@@ -288,7 +298,7 @@ class Driver {
   [[gnu::noinline]] Step Reject(const Attempt& attempt, const Outcome& outcome) {
     if (!outcome.declined()) return Fail(attempt, outcome.status());
     draft_.Discard();
-    if (!attempt.rule.options().is_local) Doubt(attempt.root);
+    if (!attempt.rule.options().is_local) Doubt();
     ++attempt.counts.declined;
     if (attempt.explains) NoteRefusal(Cat("the rule declined: ", outcome.reason()));
     return Step::kNextBinding;
@@ -301,7 +311,7 @@ class Driver {
   }
 
   [[gnu::cold]] Step Fail(const Attempt& attempt, const absl::Status& status) {
-    return Stop(Within(status, "rule ", attempt.rule.name(), " at ", Place(attempt.root)));
+    return Stop(Within(status, "rule ", attempt.rule.name(), " at ", Place(root())));
   }
 
   [[gnu::cold]] Step Stop(const absl::Status& status) {
@@ -329,7 +339,7 @@ class Driver {
     Stop(absl::FailedPreconditionError(Cat("rewriting does not settle: after ", report_.commits,
                                            " commits, ", absl::StrJoin(repeating_, " and "),
                                            " still ", repeating_.size() == 1 ? "changes" : "change",
-                                           " the graph, last at ", Place(attempt.root))));
+                                           " the graph, last at ", Place(root()))));
     return true;
   }
 
@@ -340,7 +350,7 @@ class Driver {
     });
     if (claimed == 0) return false;
     ++attempt.counts.blocked_by_claim;
-    Doubt(attempt.root);
+    Doubt();
     if (attempt.explains) {
       NoteRefusal(Cat(LabelOf(storage_, claimed), " was claimed by the match at ",
                       claims_.ClaimantOf(claimed), "; use kOverlapping"));
@@ -348,8 +358,8 @@ class Driver {
     return true;
   }
 
-  [[gnu::noinline]] void ClaimCovered(Id root) {
-    claims_.Open(explained_ ? LabelOf(storage_, root) : "");
+  [[gnu::noinline]] void ClaimCovered() {
+    claims_.Open(explained_ ? LabelOf(storage_, root()) : "");
     search_.bindings().ForEachCovered([&](StepId, Id node) { claims_.Claim(node); });
   }
 
@@ -374,6 +384,8 @@ class Driver {
   const bool follows_at_once_;
   bool keeps_doubts_ = false;
 
+  std::vector<Attempt> attempts_;  // By program.
+  OpFilter roots_;
   Search search_;
   Draft draft_;
   Agenda agenda_;

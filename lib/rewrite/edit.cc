@@ -19,6 +19,8 @@ using internal::Id;
 using internal::Storage;
 using Kind = Action::Kind;
 
+constexpr uint16_t kNotOneResult = internal::Record::kNoResults | internal::Record::kManyResults;
+
 uint32_t AddEntry(Draft& draft, Draft::Entry entry) {
   draft.has_rest = true;
   draft.entries.push_back(std::move(entry));
@@ -34,11 +36,25 @@ uint32_t AddEntry(Draft& draft, Draft::Entry entry) {
   return 0;
 }
 
-Id ResolveOperator(Draft& draft, Node node) {
-  const Id id = Resolve(draft, node, "the node to change");
-  if (id == 0 || draft.storage[id].is_operator()) return id;
-  Refuse(draft, Label(node), " is not an operator");
+[[gnu::cold, gnu::noinline]] Id RefuseToChange(Draft& draft, Node node) {
+  if (Resolve(draft, node, "the node to change") != 0)
+    Refuse(draft, Label(node), " is not an operator");
   return 0;
+}
+
+[[gnu::always_inline]] inline Id ResolveOperator(Draft& draft, Node node) {
+  return draft.storage.Owns(node) && draft.storage[node.id()].is_operator()
+             ? node.id()
+             : RefuseToChange(draft, node);
+}
+
+[[gnu::always_inline]] inline void StageSetting(Draft& draft, Node node,
+                                                internal::AttrsId setting) {
+  const Id id = ResolveOperator(draft, node);
+  if (id == 0) return;
+  if (draft.IsStaged(id)) [[unlikely]]
+    draft.storage[id].payload = draft.WithSetting(id, setting);
+  draft.Add({Kind::kSetAttr, id, 0, setting});
 }
 
 bool CheckOutputIndex(Draft& draft, int index) {
@@ -66,29 +82,53 @@ bool CheckOutputIndex(Draft& draft, int index) {
   }
 }
 
-[[gnu::always_inline]] inline void NoteOriginal(Draft& draft, Id replacement, Id old) {
-  if (!draft.IsStaged(replacement)) return;
-  const Id node = draft.storage.NodeOf(replacement);
-  const Id old_node = draft.storage.NodeOf(old);
-  draft.storage[node].span.Merge(draft.storage[old_node].span);
-  if (Id& original = draft.NewNodeOf(node).original; original == 0) original = old_node;
+// The heir must be staged.
+[[gnu::always_inline]] inline void Succeed(Draft& draft, Id heir, Id old) {
+  draft.storage[heir].span.Merge(draft.storage[old].span);
+  if (Id& original = draft.NewNodeOf(heir).original; original == 0) original = old;
 }
 
-[[gnu::always_inline]] inline void StageReplace(Draft& draft, Id old, Id value,
-                                                uint32_t retire = 0) {
-  if (old == 0 || value == 0 || value == old) return;
-  if (draft.storage[old].type != draft.storage[value].type) [[unlikely]]
-    ReconcileTypes(draft, old, value);
-  NoteOriginal(draft, value, old);
+void NoteOriginal(Draft& draft, Id replacement, Id old) {
+  if (draft.IsStaged(replacement))
+    Succeed(draft, draft.storage.NodeOf(replacement), draft.storage.NodeOf(old));
+}
+
+// `old` is a result of `node`.
+[[gnu::always_inline]] inline void StageAlike(Draft& draft, Id node, Id old, Id value,
+                                              uint32_t retire) {
+  const Storage& storage = draft.storage;
+  const Id producer = storage.NodeOf(value);
+  const bool is_new = storage[producer].has(internal::Record::kStaged);
+  if (!is_new || storage[value].op != storage[old].op) draft.is_change = true;
+  if (is_new) Succeed(draft, producer, node);
   draft.Add({Kind::kReplace, old, value, retire});
 }
 
-// For a live node with one result that was there before the edit, its id. Otherwise 0.
-[[gnu::always_inline]] inline Id PlainOld(const Draft& draft, Node node) {
+void StageReplace(Draft& draft, Id old, Id value, uint32_t retire = 0) {
+  if (old == 0 || value == 0 || value == old) return;
+  if (draft.storage[old].type != draft.storage[value].type) ReconcileTypes(draft, old, value);
+  StageAlike(draft, draft.storage.NodeOf(old), old, value, retire);
+}
+
+// For a node that was there before the edit, with one result of the same type as another value.
+[[gnu::always_inline]] inline bool ReplaceAlike(Draft& draft, Node old,
+                                                const internal::Handle& replacement,
+                                                uint16_t unwanted) {
   using internal::Record;
-  const Id id = draft.storage.IdOf(node);
-  return draft.storage[id].has(Record::kNoResults | Record::kManyResults | Record::kStaged) ? 0
-                                                                                            : id;
+  const Storage& storage = draft.storage;
+  if (!storage.Owns(old) || !storage.Owns(replacement) || old.id() == replacement.id()) [[unlikely]]
+    return false;
+  const Record& was = storage[old.id()];
+  const Record& is = storage[replacement.id()];
+  if (was.has(kNotOneResult | Record::kStaged) || is.has(unwanted) || was.type != is.type)
+      [[unlikely]]
+    return false;
+  StageAlike(draft, old.id(), old.id(), replacement.id(), Action::kAndRetire);
+  return true;
+}
+
+[[gnu::noinline]] Outcome ReplaceByValue(Edit& edit, Node old, Value replacement) {
+  return edit.Replace(old, ValueSpan({replacement}));
 }
 
 [[gnu::noinline]] Outcome ReplaceByResults(Edit& edit, Draft& draft, Node old, Node replacement) {
@@ -102,7 +142,7 @@ bool CheckOutputIndex(Draft& draft, int index) {
 
 Value StageInput(Draft& draft, const Type& type) {
   if (!Check(draft, internal::VerifyType(type))) return {};
-  const Id input = draft.storage.NewNode(internal::kInputOp, 0);
+  const Id input = draft.storage.NewNode(draft.storage.op(internal::kInputOp), 0);
   draft.Stage(input);
   draft.storage[input].type = draft.storage.InternType(type);
   return draft.storage.Make<Value>(input);
@@ -127,21 +167,14 @@ Outcome Edit::Replace(Value old, Value replacement) {
 }
 
 Outcome Edit::Replace(Node old, Value replacement) {
-  const Id id = PlainOld(draft_, old);
-  const Id value = draft_.storage.IdOf(replacement);
-  if (id == 0 || value == 0) [[unlikely]]
-    return Replace(old, Values{replacement});
-  StageReplace(draft_, id, value, Action::kAndRetire);
-  return Accept();
+  return ReplaceAlike(draft_, old, replacement, 0) ? Accept()
+                                                   : ReplaceByValue(*this, old, replacement);
 }
 
 Outcome Edit::Replace(Node old, Node replacement) {
-  const Id id = PlainOld(draft_, old);
-  const Id value = draft_.storage.IdOf(replacement);
-  if (id == 0 || draft_.storage.NumResults(value) != 1) [[unlikely]]
-    return ReplaceByResults(*this, draft_, old, replacement);
-  StageReplace(draft_, id, value, Action::kAndRetire);
-  return Accept();
+  return ReplaceAlike(draft_, old, replacement, kNotOneResult)
+             ? Accept()
+             : ReplaceByResults(*this, draft_, old, replacement);
 }
 
 Outcome Edit::Replace(Node old, ValueSpan replacements) {
@@ -150,6 +183,11 @@ Outcome Edit::Replace(Node old, ValueSpan replacements) {
   if (storage.NumResults(node) != replacements.size()) {
     Refuse(draft_, Label(old), " has ", old.num_results(), " results, but there are ",
            replacements.size(), " replacements");
+    return Accept();
+  }
+  if (replacements.size() == 1 && replacements[0] != Value()) {
+    StageReplace(draft_, node, Resolve(draft_, replacements[0], "the replacement"),
+                 Action::kAndRetire);
     return Accept();
   }
   bool stays = false;
@@ -185,11 +223,11 @@ void Edit::SetOperand(Node node, int index, Value value) {
 }
 
 void Edit::SetAttr(Node node, std::string_view key, Attr value) {
-  const Id id = ResolveOperator(draft_, node);
-  if (id == 0) return;
-  const internal::AttrsId setting = draft_.InternSetting(key, std::move(value));
-  if (draft_.IsStaged(id)) draft_.storage[id].payload = draft_.WithSetting(id, setting);
-  draft_.Add({Kind::kSetAttr, id, 0, setting});
+  StageSetting(draft_, node, draft_.InternSetting(key, std::move(value)));
+}
+
+void Edit::SetText(Node node, std::string_view key, std::string_view text) {
+  StageSetting(draft_, node, draft_.InternSetting(key, text));
 }
 
 void Edit::SetType(Value value, const Type& type) {

@@ -17,37 +17,47 @@ namespace {
 
 using internal::Draft;
 using internal::Id;
+using internal::OpEntry;
 using internal::OpId;
 using internal::Storage;
 using Question = internal::Inference::Question;
 
+// For the operands of a staged operator, of which some are missing. False if that is refused.
+[[gnu::noinline]] bool CheckOperands(Draft& draft, Id node, ValueSpan operands) {
+  for (const Value& operand : operands) {
+    if (operand != Value()) Resolve(draft, operand, "an operand");
+  }
+  return draft.status.ok() && Check(draft, CheckArity(draft.storage, node));
+}
+
 // A staged operator without results yet, or 0 if it is refused.
-[[gnu::always_inline]] inline Id StageOperator(Draft& draft, OpId op, ValueSpan operands,
+[[gnu::always_inline]] inline Id StageOperator(Draft& draft, const OpEntry& op, ValueSpan operands,
                                                internal::AttrsId attrs) {
   Storage& storage = draft.storage;
   const Id node = storage.NewNode(op, static_cast<uint32_t>(operands.size()));
-  draft.Stage(node);
   storage[node].payload = attrs;
   internal::UseRecord* use = &storage.use(storage[node].operands);
-  const OpDef& def = storage.op(op);
   bool is_complete =
-      std::ssize(operands) >= def.min_operands && std::ssize(operands) <= def.max_operands;
+      std::ssize(operands) >= op.min_operands && std::ssize(operands) <= op.max_operands;
   for (const Value& operand : operands) {
-    *use = {.value = storage.IdOf(operand), .user = node};
-    if ((use++)->value != 0) [[likely]]
-      continue;
-    is_complete = false;
-    if (operand != Value()) RefuseHandle(draft, operand, "an operand");
+    use->user = node;
+    if (storage.Owns(operand)) [[likely]] {
+      storage[(use++)->value = operand.id()].NoteUser();
+    } else {
+      (use++)->value = 0;
+      is_complete = false;
+    }
   }
-  return draft.status.ok() && (is_complete || Check(draft, CheckArity(storage, node))) ? node : 0;
+  draft.Stage(node);
+  return (is_complete && draft.status.ok()) || CheckOperands(draft, node, operands) ? node : 0;
 }
 
 [[gnu::always_inline]] inline Id StageOperator(Draft& draft, std::string_view name,
                                                ValueSpan operands, const Attrs& attrs) {
-  const OpId op = draft.storage.InternOp(name);
-  if (op >= internal::kFirstOperator) [[likely]]
-    return StageOperator(draft, op, operands, draft.storage.InternAttrs(op, attrs));
-  Refuse(draft, "an operator cannot be named \"", name, "\"");
+  const OpEntry& op = draft.storage.InternOp(name);
+  if (op.id >= internal::kFirstOperator) [[likely]]
+    return StageOperator(draft, op, operands, draft.storage.InternAttrs(op.id, attrs));
+  Refuse(draft, "an operator cannot be named \"", std::string_view(name), "\"");
   return 0;
 }
 
@@ -88,26 +98,39 @@ Node FinishStated(Draft& draft, Id node, std::span<const Type> stated) {
   return draft.storage.Make<Node>(node);
 }
 
+[[gnu::noinline]] internal::AttrsId Changed(Storage& storage, Id node, const Attrs& changes) {
+  return storage.InternAttrs(storage[node].op, storage.AttrsOf(node).With(changes));
+}
+
+[[gnu::cold, gnu::noinline]] Id RefuseToClone(Draft& draft, Node node) {
+  if (Resolve(draft, node, "the node to clone") != 0)
+    Refuse(draft, Label(node), " cannot be cloned, as it is not an operator");
+  return 0;
+}
+
 [[gnu::always_inline]] inline Id StageClone(Draft& draft, Node node, ValueSpan operands,
                                             const Attrs& changes) {
   Storage& storage = draft.storage;
-  const Id original = Resolve(draft, node, "the node to clone");
-  if (original == 0) return 0;
-  if (!storage[original].is_operator()) {
-    Refuse(draft, Label(node), " cannot be cloned, as it is not an operator");
-    return 0;
-  }
-  const OpId op = storage[original].op;
-  const internal::AttrsId attrs = changes.empty()
-                                      ? storage[original].payload
-                                      : storage.InternAttrs(op, node.attrs().With(changes));
-  const Id clone = StageOperator(draft, op, operands, attrs);
+  const Id original = node.id();
+  if (!storage.Owns(node) || !storage[original].is_operator()) return RefuseToClone(draft, node);
+  const internal::AttrsId attrs =
+      changes.empty() ? storage[original].payload : Changed(storage, original, changes);
+  const Id clone = StageOperator(draft, storage.op(storage[original].op), operands, attrs);
   if (clone == 0) return 0;
   storage[clone].span = storage[original].span;
-  draft.nodes.back().is_clone = true;
-  draft.nodes.back().original =
-      draft.IsStaged(original) ? draft.NewNodeOf(original).original : original;
+  const bool is_new = storage[original].has(internal::Record::kStaged);
+  draft.nodes.back() = {clone, is_new ? draft.NewNodeOf(original).original : original, true};
   return clone;
+}
+
+[[gnu::noinline]] Node FinishOp(Draft& draft, Id node) {
+  if (draft.storage[node].op >= internal::kFirstOpaqueOp) {
+    return RefuseOperator(draft, node,
+                          Invalid("it is not registered, so its results must be given"));
+  }
+  if (!OpOf(draft, node).infer) return draft.storage.Make<Node>(node);
+  const absl::Status status = draft.inference.InferAnew(draft.storage, node);
+  return status.ok() ? draft.storage.Make<Node>(node) : RefuseOperator(draft, node, status);
 }
 
 bool HaveSameOperandTypes(const Storage& storage, Id a, Id b) {
@@ -143,22 +166,22 @@ bool HaveSameOperandTypes(const Storage& storage, Id a, Id b) {
 }  // namespace
 
 ConstantValue Edit::Constant(Tensor tensor) {
-  if (!Check(draft_, internal::VerifyTensor(tensor))) return {};
-  const Id node = draft_.storage.NewConstant(std::move(tensor));
+  Storage& storage = draft_.storage;
+  const bool is_well_formed = tensor.is_well_formed();
+  const Id node = storage.NewConstant(std::move(tensor));
   draft_.Stage(node);
-  return draft_.storage.Make<ConstantValue>(node);
+  if (!is_well_formed || storage[node].type != draft_.verified_type) {
+    if (!Check(draft_, internal::VerifyTensor(storage.TensorOf(node)))) return {};
+    draft_.verified_type = storage[node].type;
+  }
+  return storage.Make<ConstantValue>(node);
 }
 
 Node Edit::Op(std::string_view name, ValueSpan operands, const Attrs& attrs) {
   const Id node = StageOperator(draft_, name, operands, attrs);
   if (node == 0) return {};
-  if (draft_.storage[node].op >= internal::kFirstOpaqueOp) {
-    return RefuseOperator(draft_, node,
-                          Invalid("it is not registered, so its results must be given"));
-  }
-  if (!OpOf(draft_, node).infer) return draft_.storage.Make<Node>(node);
-  const absl::Status status = draft_.inference.Infer(draft_.storage, node);
-  return status.ok() ? draft_.storage.Make<Node>(node) : RefuseOperator(draft_, node, status);
+  return FinishKnown(draft_, node, Question::kInfer, 0) ? draft_.storage.Make<Node>(node)
+                                                        : FinishOp(draft_, node);
 }
 
 Node Edit::Op(std::string_view name, ValueSpan operands, const Attrs& attrs, const Type& result) {

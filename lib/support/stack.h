@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <type_traits>
 #include <vector>
 
@@ -15,33 +16,41 @@ class Stack {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
-  bool empty() const { return size_ == 0; }
-  uint32_t size() const { return static_cast<uint32_t>(size_); }
+  Stack() = default;
+  Stack(const Stack& other) : items_(other.begin(), other.end()), end_(limit()) {}
+  Stack& operator=(const Stack&) = delete;
+  ~Stack() = default;
+
+  bool empty() const { return end_ == begin(); }
+  uint32_t size() const { return static_cast<uint32_t>(end_ - begin()); }
   T& operator[](size_t index) { return items_[index]; }
   const T& operator[](size_t index) const { return items_[index]; }
-  T& back() { return items_[size_ - 1]; }
+  T& back() { return end_[-1]; }
   T* begin() { return items_.data(); }
-  T* end() { return items_.data() + size_; }
+  T* end() { return end_; }
   const T* begin() const { return items_.data(); }
-  const T* end() const { return items_.data() + size_; }
+  const T* end() const { return end_; }
 
   [[gnu::always_inline]] void push(T item) {
-    if (size_ == capacity_) [[unlikely]]
-      reserve((2 * capacity_) + 16);
-    items_[size_++] = item;
+    if (end_ == limit()) [[unlikely]]
+      reserve((2 * items_.size()) + 16);
+    *end_++ = item;
   }
-  T pop() { return items_[--size_]; }
-  void truncate(size_t size) { size_ = size; }
-  void clear() { size_ = 0; }
+  T pop() { return *--end_; }
+  void truncate(size_t size) { end_ = begin() + size; }
+  // The records can be read until the next `push`.
+  void clear() { end_ = begin(); }
   [[gnu::noinline]] void reserve(size_t capacity) {
-    if (capacity > capacity_) items_.resize(capacity_ = capacity);
+    const size_t count = size();
+    if (capacity > items_.size()) items_.resize(capacity);
+    truncate(count);
   }
 
  private:
+  T* limit() { return std::to_address(items_.end()); }
+
   std::vector<T> items_;
-  // Wider than the ids in records, so that storing one cannot alias these.
-  size_t size_ = 0;
-  size_t capacity_ = 0;
+  T* end_ = nullptr;
 };
 
 }  // namespace graft::internal

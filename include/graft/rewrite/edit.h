@@ -12,6 +12,7 @@
 #ifndef GRAFT_REWRITE_EDIT_H_
 #define GRAFT_REWRITE_EDIT_H_
 
+#include <concepts>
 #include <functional>
 #include <memory>
 #include <span>
@@ -78,6 +79,12 @@ class Edit {
   // A null value makes the operand absent. To change the number of operands, clone the node.
   void SetOperand(Node node, int index, Value value);
   void SetAttr(Node node, std::string_view key, Attr value);
+  // A string that was set shortly before is not copied again.
+  template <typename Text>
+    requires std::convertible_to<Text, std::string_view>
+  void SetAttr(Node node, std::string_view key, const Text& text) {
+    SetText(node, key, text);
+  }
   // A shape may gain or lose precision freely. For any other change, the same edit must change,
   // retype or replace each user of the value. A constant cannot be retyped; make a new one.
   void SetType(Value value, const Type& type);
@@ -105,6 +112,8 @@ class Edit {
   Values Inline(const Graph& callee, ValueSpan operands);
 
  private:
+  void SetText(Node node, std::string_view key, std::string_view text);
+
   internal::Draft& draft_;
 };
 
