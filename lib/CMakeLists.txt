@@ -49,6 +49,8 @@ graft_library(core
     support/closest.cc
   PUBLIC absl::inlined_vector absl::status absl::statusor
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::hash absl::strings)
+# Packing two ids into a vector register costs the rewriter more than it saves.
+target_compile_options(graft_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
 if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(support)

@@ -124,11 +124,11 @@ void Storage::Free(Id node) {
   if (records_[node].details != 0) {
     for (const Id result : DetailsOf(node).further_results) {
       if (records_[result].details != 0) details_.Free(records_[result].details);
-      FreeRecord(result);
+      FreeBare(result, records_[result]);
     }
     details_.Free(records_[node].details);
   }
-  FreeBare(node);
+  FreeBare(node, records_[node]);
 }
 
 void Storage::SetAnnotations(Id value, const Attrs& annotations) {

@@ -107,6 +107,11 @@ class Storage {
   Id NodeOf(Id value) const {
     return records_[value].op == kResultOp ? records_[value].prev : value;
   }
+  [[gnu::always_inline]] const Record& NodeOf(const Record& value) const {
+    if (value.op == kResultOp) [[unlikely]]
+      return records_[value.prev];
+    return value;
+  }
   uint32_t ResultIndex(Id value) const {
     return records_[value].op == kResultOp ? records_[value].payload : 0;
   }
@@ -188,7 +193,7 @@ class Storage {
   // The node must be in no list, and its operands unlinked.
   void Free(Id node);
   // The same for an operator without details.
-  void FreeBare(Id node);
+  void FreeBare(Id node, Record& record);
 
   Details& EditDetails(Id id);
   void SetAnnotations(Id value, const Attrs& annotations);
@@ -230,9 +235,9 @@ class Storage {
 
   // Puts an operator before `next`, or last if that is 0.
   void InsertOperator(Id node, Id next);
-  void RemoveOperator(Id node) { Remove(operators, node); }
+  [[gnu::always_inline]] void RemoveOperator(const Record& node) { Remove(operators, node); }
   void AppendConstant(Id node) { Insert(constants, node, 0); }
-  void RemoveConstant(Id node) { Remove(constants, node); }
+  void RemoveConstant(const Record& node) { Remove(constants, node); }
   void AppendOutput(OutputRecord output);
 
   Graph* graph;
@@ -271,10 +276,8 @@ class Storage {
     Join(list, prev, node, next, node);
     ++list.size;
   }
-  [[gnu::always_inline]] void Remove(NodeList& list, Id node) {
-    const Id prev = records_[node].prev;
-    const Id next = records_[node].next;
-    Join(list, prev, next, next, prev);
+  [[gnu::always_inline]] void Remove(NodeList& list, const Record& node) {
+    Join(list, node.prev, node.next, node.next, node.prev);
     --list.size;
   }
   // Says what follows `prev`, and what precedes `next`.
@@ -289,7 +292,6 @@ class Storage {
   OpId InternOpByHash(std::string_view name);
   AttrsId InternParticular(OpId op, const Attrs& attrs);
   Id NewRecord();
-  void FreeRecord(Id id);
   void SpreadOrderAround(Id node);
   bool AreFurtherResultsUnused(Id node) const;
   bool UsesMutableValue(Id node) const;
@@ -327,15 +329,6 @@ inline std::string LabelOf(const Storage& storage, Id id) { return Label(storage
   return id;
 }
 
-[[gnu::always_inline]] inline void Storage::FreeRecord(Id id) {
-  Record& record = records_[id];
-  record.op = kNoOp;
-  record.flags = 0;
-  ++record.generation;
-  record.next = free_records_;
-  free_records_ = id;
-}
-
 [[gnu::always_inline]] inline Id Storage::NewNode(const OpEntry& op, uint32_t num_operands) {
   const UseId operands = NewUses(num_operands);
   const Id id = NewRecord();
@@ -349,11 +342,13 @@ inline std::string LabelOf(const Storage& storage, Id id) { return Label(storage
   return id;
 }
 
-[[gnu::always_inline]] inline void Storage::FreeBare(Id node) {
-  const UseId operands = records_[node].operands;
-  const uint32_t count = records_[node].num_operands;
-  FreeRecord(node);
-  FreeUses(operands, count);
+[[gnu::always_inline]] inline void Storage::FreeBare(Id node, Record& record) {
+  record.op = kNoOp;
+  record.flags = 0;
+  ++record.generation;
+  record.next = free_records_;
+  free_records_ = node;
+  FreeUses(record.operands, record.num_operands);
 }
 
 [[gnu::always_inline]] inline void Storage::InsertOperator(Id node, Id next) {

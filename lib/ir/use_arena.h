@@ -41,11 +41,16 @@ class UseArena {
   }
 
   [[gnu::always_inline]] void Free(UseId first, uint32_t count) {
-    const bool adjoins = first + count == latest_.first || first == latest_.first + latest_.count;
-    if (adjoins && latest_.count + count < kShort) {
-      latest_ = {std::min(first, latest_.first), latest_.count + count};
+    const bool precedes = first + count == latest_.first;
+    if ((precedes || first == latest_.first + latest_.count) && latest_.count + count < kShort) {
+      if (precedes) latest_.first = first;
+      latest_.count += count;
     } else if (count > 0) {
-      Shelve(count < kShort ? std::exchange(latest_, {first, count}) : Run{first, count});
+      if (count < kShort) [[likely]] {
+        std::swap(first, latest_.first);
+        std::swap(count, latest_.count);
+      }
+      Shelve({first, count});
     }
   }
 

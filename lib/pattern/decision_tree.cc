@@ -78,7 +78,8 @@ class DecisionTree::Builder {
     Question all = {std::vector<uint32_t>(programs_.size()), {0}};
     std::iota(all.programs.begin(), all.programs.end(), 0);
     tree_.states_.resize(kNoPrograms + 1);
-    Split(0, all);
+    Split(kNoPrograms, all);
+    for (const ProgramPtr& program : programs_) AllowFirstOperands(*program);
     for (; !pending_.empty(); pending_.pop_front()) {
       Question question = pending_.front()->first;
       const uint32_t state = pending_.front()->second;
@@ -98,6 +99,15 @@ class DecisionTree::Builder {
     std::vector<Path> places;
     friend auto operator<=>(const Question&, const Question&) = default;
   };
+
+  void AllowFirstOperands(const Program& program) {
+    uint64_t bits = Allowance(program, 1, ops_).takes_any() ? ~uint64_t{0} : 0;
+    for (const OpId op : ops_) bits |= BitOf(op);
+    if (Allowance(program, 0, ops_).takes_any()) {
+      for (uint64_t& allowed : tree_.first_operands_) allowed |= bits;
+    }
+    for (const OpId op : ops_) tree_.first_operands_[op % kRoots] |= bits;
+  }
 
   State Store(const std::vector<uint32_t>& numbers) {
     std::vector<uint32_t>& all = tree_.numbers_;
@@ -131,18 +141,14 @@ class DecisionTree::Builder {
       const Allowance allowance(*programs_[program], path, ops_);
       num_operands = std::max(num_operands, allowance.num_operands());
       if (allowance.takes_any()) with_any.push_back(program), ops_.clear();
-      for (const OpId op : ops_) wanted.emplace_back(op, program);
+      for (const OpId op : ops_) wanted.emplace_back(path == 0 ? op % kRoots : op, program);
     }
     budget_ -= std::ssize(question.programs);
     const int depth = (static_cast<int>(std::bit_width(path)) + 7) / 8;
     for (Path i = 1; i <= num_operands && depth < kDeepest; ++i) {
       question.places.push_back(path | (i << (8U * depth)));
     }
-    if (wanted.empty() && state != 0) return false;
-    if (state == 0) {
-      for (const auto& [op, program] : wanted) tree_.roots_.Add(op);
-      if (!with_any.empty()) tree_.roots_.AddAll();
-    }
+    if (wanted.empty() && path != 0) return false;
 
     std::ranges::sort(wanted);
     wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
@@ -159,7 +165,12 @@ class DecisionTree::Builder {
       if (programs != previous) previous_state = StateFor({programs, question.places});
       next[op - first_op] = previous_state;
     }
-    tree_.states_[state] = {path, Store(next).first, count, first_op};
+    if (path != 0) {
+      tree_.states_[state] = {path, Store(next).first, count, first_op};
+      return true;
+    }
+    tree_.roots_.fill(next.back());
+    std::ranges::copy(next.begin(), next.end() - 1, &tree_.roots_[first_op]);
     return true;
   }
 

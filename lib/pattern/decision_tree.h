@@ -8,6 +8,7 @@
 #define GRAFT_LIB_PATTERN_DECISION_TREE_H_
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -21,15 +22,19 @@ class DecisionTree {
  public:
   explicit DecisionTree(std::span<const ProgramPtr> programs);
 
-  // Whether any program can have this operator as its root.
-  bool HasRoot(OpId op) const { return Follow(states_[0], op) != kNoPrograms; }
-
-  const OpFilter& roots() const { return roots_; }
+  // False if no program can have this operator as its root.
+  bool HasRoot(OpId op) const { return first_operands_[op % kRoots] != 0; }
+  // A glance at the node and its first operand, which is all that most nodes need.
+  [[gnu::always_inline]] bool MayMatch(const Storage& storage, const Record& root) const {
+    const uint64_t allowed = first_operands_[root.op % kRoots];
+    if (allowed == 0 || root.num_operands == 0) return allowed != 0;
+    return (allowed & BitOf(storage[storage.use(root.operands).value].op)) != 0;
+  }
 
   // The positions of the programs worth trying, ascending.
   [[gnu::always_inline]] std::span<const uint32_t> Candidates(const Storage& storage,
                                                               Id root) const {
-    const State* state = &states_[Follow(states_[0], storage[root].op)];
+    const State* state = &states_[roots_[storage[root].op % kRoots]];
     while (state->path != 0) {
       Id value = root;
       for (Path path = state->path; path != 0; path >>= 8U) {
@@ -44,9 +49,11 @@ class DecisionTree {
   class Builder;
   // The operand indices from the root to a place, each plus one, a byte each from the lowest.
   using Path = uint64_t;
-  static constexpr uint32_t kNoPrograms = 1;
+  static constexpr uint32_t kNoPrograms = 0;
+  // Operators whose ids differ by this much share their programs.
+  static constexpr OpId kRoots = 512;
 
-  // A state other than the first is a leaf if it has no path.
+  // A state is a leaf if it has no path.
   struct State {
     Path path = 0;
     // Its part of `numbers_`. For a leaf, the programs. Otherwise the next state for each of
@@ -56,13 +63,16 @@ class DecisionTree {
     uint32_t first_op = 0;
   };
 
+  static uint64_t BitOf(OpId op) { return uint64_t{1} << (op % 64U); }
   uint32_t Follow(const State& state, OpId op) const {
     return numbers_[state.first + std::min(op - state.first_op, state.count)];
   }
 
   std::vector<State> states_;
   std::vector<uint32_t> numbers_;
-  OpFilter roots_;
+  std::array<uint32_t, kRoots> roots_ = {};
+  // For each root, the bits of the operators that some program allows as its first operand.
+  std::array<uint64_t, kRoots> first_operands_ = {};
 };
 
 }  // namespace graft::internal

@@ -221,7 +221,8 @@ bool Search::Run(const Instruction* at, uint32_t floor) {
     }
     while (true) {
       if (at->kind == Do::kDone) return true;
-      const Instruction* const next = at->kind == Do::kOp ? MatchOp(at) : Execute(at, state);
+      const Instruction* const next =
+          at->kind == Do::kOp ? MatchOp(at, bindings_.slots[at->in]) : Execute(at, state);
       state = 0;
       if (next == nullptr) break;
       at = next;

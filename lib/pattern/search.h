@@ -60,12 +60,12 @@ class Search {
   [[gnu::always_inline]] bool First(const Program& program, Id root) {
     Reset(program, root);
     // Many programs are nothing but operators, and most searches fail at one of the first.
-    for (const Instruction* at = program.code.instructions.data(); at != nullptr;
-         at = MatchOp(at)) {
-      if (at->kind != Instruction::Kind::kOp)
-        return at->kind == Instruction::Kind::kDone || Run(at, 0);
+    const Instruction* at = program.code.instructions.data();
+    for (Id value = root; at->kind == Instruction::Kind::kOp; value = bindings_.slots[at->in]) {
+      at = MatchOp(at, value);
+      if (at == nullptr) return Next();
     }
-    return Next();
+    return at->kind == Instruction::Kind::kDone || Run(at, 0);
   }
   // Finds the next one. The graph must not have changed.
   bool Next() { return !choices_.empty() && Run(nullptr, 0); }
@@ -124,7 +124,7 @@ class Search {
   // Each of these runs one instruction, and gives the next one, or null if it fails.
   const Instruction* Execute(const Instruction* at, uint32_t state);
   const Instruction* ExecuteRare(const Instruction* at, Id value, uint32_t state);
-  const Instruction* MatchOp(const Instruction* at);
+  const Instruction* MatchOp(const Instruction* at, Id node);
   const Instruction* MatchIrregularOp(const Instruction* at, Id node);
   const Instruction* FinishOp(const Instruction* at, const Record& node, Admission admission);
   const Instruction* Enter(const Instruction* at, Id value);
@@ -176,8 +176,7 @@ class Search {
   return at + at->jump;
 }
 
-[[gnu::always_inline]] inline const Instruction* Search::MatchOp(const Instruction* at) {
-  const Id node = bindings_.slots[at->in];
+[[gnu::always_inline]] inline const Instruction* Search::MatchOp(const Instruction* at, Id node) {
   const Record& record = storage_[node];
   Admission admission = at->admission;
   if (record.op != at->op) {
@@ -185,12 +184,12 @@ class Search {
     admission = step(at->step).Admits(record.op);
     if (admission == Admission::kRefused) return nullptr;
   }
-  if (record.num_operands != at->count) [[unlikely]]
+  size_t count = at->count;
+  if (record.num_operands != count) [[unlikely]]
     return MatchIrregularOp(at, node);
   const UseRecord* use = &storage_.use(record.operands);
-  for (Id *out = bindings_.slots + at->out, *end = out + at->count; out != end; ++out, ++use) {
-    *out = use->value;
-    if (*out == 0) [[unlikely]]
+  for (Id* out = bindings_.slots + at->out; count != 0; --count) {
+    if ((*out++ = (use++)->value) == 0) [[unlikely]]
       return MatchIrregularOp(at, node);
   }
   return FinishOp(at, record, admission);

@@ -14,7 +14,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "graft/rewrite/rewrite.h"
 #include "lib/ir/storage.h"
-#include "lib/pattern/code.h"
 #include "lib/rewrite/draft.h"
 
 namespace graft::internal {
@@ -42,21 +41,27 @@ class Agenda {
   // Starts one over the live ones among these nodes, which may come twice. False if there are none.
   bool StartPartial(std::span<const Stamp> nodes);
 
-  // The next node to visit, or 0. It may pass over nodes whose operators are not wanted.
-  [[gnu::always_inline]] Id Next(const OpFilter& wanted) {
+  // The next node to visit, or 0. It passes over nodes that are not `wanted`.
+  [[gnu::always_inline]] Id Next(auto wanted) {
     for (Id node = ahead_; node != 0;) {
       const Record& record = storage_[node];
       const Id beyond = record.*beyond_;
-      if (wanted.MayHold(record.op)) {
+      if (wanted(record)) {
         ahead_ = beyond;
         return node;
       }
       node = beyond;
     }
     ahead_ = 0;
-    return NextListed();
+    Id node = NextListed();
+    while (node != 0 && !wanted(storage_[node])) node = NextListed();
+    return node;
   }
 
+  // Whether the sweep has come to this node, and is sure to come to all that is computed from it.
+  [[gnu::always_inline]] bool HasJustPassed(const Record& node) const {
+    return ahead_ != 0 && node.next == ahead_ && order_ == Order::kProducersFirst;
+  }
   // Whether the sweep is sure to come to this node, and to all that is computed from it.
   [[gnu::always_inline]] bool WillReach(Id node) const {
     return ahead_ != 0 && order_ == Order::kProducersFirst &&

@@ -33,7 +33,7 @@ void Backlog::FindRootsNear(std::span<const Stamp> changed) {
   }
   for (const Id node : reached_) {
     storage_[node].clear(Record::kPending);
-    if (rules_.tree.HasRoot(storage_[node].op)) roots_.push(storage_.StampOf(node));
+    if (rules_.tree.MayMatch(storage_, storage_[node])) roots_.push(storage_.StampOf(node));
   }
 }
 

@@ -20,7 +20,6 @@ Committer::Committer(Draft& draft, Agenda& agenda, Backlog* backlog)
       agenda_(agenda),
       backlog_(backlog),
       journal_(storage_.journal),
-      is_followed_(backlog != nullptr || journal_ != nullptr),
       order_(storage_) {}
 
 void Committer::MarkNeeded() {
@@ -118,7 +117,7 @@ void Committer::Describe(Commit& commit) {
     const uint64_t limit = storage[usual].order;
     bool is_usual = limit != 0 && !storage.HasEffects(id);
     for (UseId use = record.operands, end = use + record.num_operands; use != end; ++use) {
-      if (storage[storage.NodeOf(storage.use(use).value)].order >= limit) [[unlikely]]
+      if (storage.NodeOf(storage[storage.use(use).value]).order >= limit) [[unlikely]]
         is_usual = false;
       storage.LinkUse(use);
     }
@@ -142,28 +141,32 @@ void Committer::Describe(Commit& commit) {
   }
 }
 
-// Puts the uses that the action has taken from its target before those of its value.
-[[gnu::always_inline]] inline void Committer::MoveUses(Action& action) {
+// Puts the uses that the action has taken from a result of `old` before those of its value.
+[[gnu::always_inline]] inline void Committer::MoveUses(Action& action, const Record& old,
+                                                       bool is_followed) {
   Storage& storage = storage_;
   const Id to = action.value;
   const UseId first = action.first_use;
-  UseId last = 0;
-  for (UseId at = first; at != 0; at = storage.use(at).next) storage.use(last = at).value = to;
-  action.last_use = last;
+  UseId last = first;
+  for (; storage.use(last).next != 0; last = storage.use(last).next) storage.use(last).value = to;
   Record& value = storage[to];
   const UseId next = value.first_use;
   value.first_use = first;
+  storage.use(last).value = to;
   storage.use(last).next = next;
   storage.use(next).prev = last;
+  action.last_use = last;
 
-  // Every user comes after the target.
-  const bool may_run_backward =
-      storage[storage.NodeOf(to)].order > storage[storage.NodeOf(action.target)].order;
-  if (!may_run_backward && !is_followed_) return;
-  for (UseId at = first; at != next; at = storage.use(at).next) {
-    if (may_run_backward && order_.Watch(at)) [[unlikely]]
-      agenda_.ProtectAll();
+  // Every user comes after the old node.
+  if (storage.NodeOf(value).order > old.order) [[unlikely]]
+    WatchMovedUses(first, next);
+  for (UseId at = first; is_followed && at != next; at = storage.use(at).next)
     NoteChange(storage.use(at).user);
+}
+
+[[gnu::noinline]] void Committer::WatchMovedUses(UseId first, UseId end) {
+  for (UseId at = first; at != end; at = storage_.use(at).next) {
+    if (order_.Watch(at)) agenda_.ProtectAll();
   }
 }
 
@@ -173,31 +176,34 @@ void Committer::Describe(Commit& commit) {
          (retires || record.has(Record::kRetired) || !storage_.HasEffects(node));
 }
 
-// Erases a dead node, and then whatever that leaves dead. It adds the operators to `span`.
-[[gnu::always_inline]] inline void Committer::Erase(Id node, bool keeps_all, SpanIds& span) {
+// Erases a dead node, and then whatever that leaves dead. It gives the span of those operators.
+[[gnu::always_inline]] inline SpanIds Committer::Erase(Id node, bool keeps_all) {
   Storage& storage = storage_;
-  while (true) {
-    const Record& record = storage[node];
+  SpanIds span;
+  for (Record* record = &storage[node];;) {
     Id next = 0;
-    for (const UseRecord& use : storage.OperandsOf(node)) {
-      if (!storage.UnlinkUse(use)) continue;
-      const Id producer = storage.NodeOf(use.value);
-      if (!IsDead(producer)) continue;
+    for (UseId use = record->operands, end = use + record->num_operands; use != end; ++use) {
+      const Id value = storage.use(use).value;
+      if (!storage.UnlinkUse(storage.use(use))) continue;
+      const Id producer = storage.NodeOf(value);
+      if (!IsDead(storage, producer)) continue;
       if (next != 0) [[unlikely]]
         doomed_.push(next);
       next = producer;
     }
-    if (record.is_operator()) span.Merge(record.span);
-    // A new node may inherit from one that has these.
+    // A new node may inherit from one that has these, or details.
     constexpr uint16_t kLegacy = Record::kHasHostId | Record::kPending | Record::kStaged;
-    if (keeps_all || !record.is_operator() || record.details != 0 || record.has(kLegacy)) {
-      Keep(node);
+    if (keeps_all || !record->is_operator() || record->details != 0 || record->has(kLegacy)) {
+      if (record->is_operator()) span.Merge(record->span);
+      Keep(node, *record);
     } else {
-      storage.RemoveOperator(node);
-      storage.FreeBare(node);
+      span.Merge(record->span);
+      storage.RemoveOperator(*record);
+      storage.FreeBare(node, *record);
     }
-    if (next == 0 && doomed_.empty()) return;
+    if (next == 0 && doomed_.empty()) return span;
     node = next != 0 ? next : doomed_.pop();
+    record = &storage[node];
   }
 }
 
@@ -264,9 +270,9 @@ void Committer::Inherit(Id heir, Id old) {
 [[gnu::noinline]] void Committer::FreeKept() {
   for (const Erased& node : erased_) {
     if (node.op >= kFirstOperator) {
-      storage_.RemoveOperator(node.id);
+      storage_.RemoveOperator(storage_[node.id]);
     } else if (node.op == kConstantOp) {
-      storage_.RemoveConstant(node.id);
+      storage_.RemoveConstant(storage_[node.id]);
     }
     storage_.Free(node.id);
   }
@@ -287,82 +293,96 @@ void Committer::Inherit(Id heir, Id old) {
   return true;
 }
 
-template <size_t kExtent>
-[[gnu::always_inline]] inline bool Committer::CarryOut(std::span<Action, kExtent> actions,
-                                                       Id root) {
-  Storage& storage = storage_;
-  const bool is_plain = kExtent == 1 || draft_.is_plain();
-  const auto replaces = [](const Action& action) {
-    return kExtent == 1 || action.kind == Kind::kReplace;
-  };
-
-  // All uses are taken before any are given, so that one replacement does not feed the next.
-  for (Action& action : actions) {
-    Record& target = storage[action.target];
-    if (replaces(action)) action.first_use = std::exchange(target.first_use, 0);
-    if (kExtent != 1 && action.retires()) target.set(Record::kRetired);
-    agenda_.Protect(storage.NodeOf(action.target));
-  }
-  const bool creates = !draft_.nodes.empty();
+// What follows the erasing, once nothing can fail.
+[[gnu::always_inline]] inline void Committer::Finish(Id root, bool creates, SpanIds erased_span) {
   if (creates) {
-    for (const Action& action : actions) {
-      if (kExtent == 1 || !draft_.IsStaged(action.target)) storage[action.value].NoteUser();
-    }
-    LinkNewNodes(root);
+    if (!erased_.empty()) PassOnLegacy();
+    SettleNewNodes(erased_span.last != 0 ? erased_span : storage_[root].span);
   }
-  for (Action& action : actions) {
-    if (action.first_use != 0) MoveUses(action);
-  }
-  if (!is_plain) ChangeInPlace();
-  if (journal_ != nullptr) [[unlikely]]
-    ListInJournal(root);
+  if (!erased_.empty()) FreeKept();
+  ++storage_.version;
+}
 
+// The second half of a commit, after the graph has been rewired.
+bool Committer::EraseAndCheck(Id root) {
+  const bool is_plain = draft_.is_plain();
   const bool may_fail = order_.has_work() || (!is_plain && !IsSureInPlace());
   const bool releases = backlog_ != nullptr && backlog_->has_doubts();
+  if (journal_ != nullptr) ListInJournal(root);
   SpanIds span;
-  for (const Action& action : actions) {
-    const bool retires = kExtent == 1 ? action.index == Action::kAndRetire : action.retires();
-    const Id node = storage.NodeOf(action.target);
-    if ((retires || action.first_use != 0) && IsDead(node, retires))
-      Erase(node, may_fail || releases, span);
+  const auto erase_if_dead = [&](Id value, bool retires) __attribute__((always_inline)) {
+    const Id node = storage_.NodeOf(value);
+    if (IsDead(storage_, node, retires)) span.Merge(Erase(node, may_fail || releases));
+  };
+  for (const Action& action : draft_.actions) {
+    if (action.retires() || action.first_use != 0) erase_if_dead(action.target, action.retires());
   }
-  if (!is_plain && !rewired_.empty()) EraseRewired(may_fail || releases, span);
-  if (may_fail && !Check()) [[unlikely]]
-    return false;
+  for (const Rewire& rewire : rewired_) erase_if_dead(rewire.value, false);
+  if (may_fail && !Check()) return false;
 
   if (releases) NoteReleased();
   if (!is_plain) SettleInPlace();
-  if (kExtent != 1) {
-    for (const Action& action : actions) storage[action.target].clear(Record::kRetired);
-  }
-  if (creates) {
-    if (!erased_.empty()) PassOnLegacy();
-    SettleNewNodes(span.last != 0 ? span : storage[root].span);
-  }
-  if (!erased_.empty()) FreeKept();
-  ++storage.version;
-  if (journal_ != nullptr && journal_->version + 1 == storage.version) [[unlikely]]
-    ++journal_->version;
-  created_ = draft_.nodes;
-  draft_.Clear();
+  for (const Action& action : draft_.actions) storage_[action.target].clear(Record::kRetired);
+  if (journal_ != nullptr && journal_->version == storage_.version) ++journal_->version;
+  Finish(root, !draft_.nodes.empty(), span);
   return true;
 }
 
-[[gnu::noinline]] void Committer::EraseRewired(bool keeps_all, SpanIds& span) {
-  for (const Rewire& rewire : rewired_) {
-    const Id node = storage_.NodeOf(rewire.value);
-    if (IsDead(node)) Erase(node, keeps_all, span);
+template <bool kCreates>
+[[gnu::always_inline]] inline bool Committer::ReplaceNode(Id root) {
+  Storage& storage = storage_;
+  Action& action = draft_.actions[0];
+  const Id node = action.target;
+  Record& old = storage[node];
+  const bool is_current = agenda_.HasJustPassed(old);
+  if (!is_current) agenda_.Protect(node);
+  action.first_use = old.first_use;
+  old.first_use = 0;
+  if (kCreates) {
+    storage[action.value].NoteUser();
+    LinkNewNodes(root);
   }
+  if (action.first_use != 0)
+    MoveUses(action, old, journal_ != nullptr || (!is_current && backlog_ != nullptr));
+  if (order_.has_work() || journal_ != nullptr || (backlog_ != nullptr && backlog_->has_doubts())) {
+    return EraseAndCheck(root);
+  }
+  Finish(root, kCreates, old.first_use == 0 && old.op != kInputOp ? Erase(node, false) : SpanIds());
+  return true;
 }
 
-bool Committer::ApplyOne(Id root) {
-  return CarryOut(std::span<Action, 1>(&draft_.actions[0], 1), root);
+bool Committer::ReplaceNodeByOld(Id root) { return ReplaceNode<false>(root); }
+bool Committer::ReplaceNodeByNew(Id root) { return ReplaceNode<true>(root); }
+
+[[gnu::always_inline]] inline bool Committer::CarryOut(Id root) {
+  Storage& storage = storage_;
+  // All uses are taken before any are given, so that one replacement does not feed the next.
+  for (Action& action : draft_.actions) {
+    Record& target = storage[action.target];
+    if (action.kind == Kind::kReplace) action.first_use = std::exchange(target.first_use, 0);
+    if (action.retires()) target.set(Record::kRetired);
+    agenda_.Protect(storage.NodeOf(action.target));
+  }
+  if (!draft_.nodes.empty()) {
+    for (const Action& action : draft_.actions) {
+      if (!draft_.IsStaged(action.target)) storage[action.value].NoteUser();
+    }
+    LinkNewNodes(root);
+  }
+  for (Action& action : draft_.actions) {
+    if (action.first_use == 0) continue;
+    const Record& old = storage.NodeOf(storage[action.target]);
+    MoveUses(action, old,
+             journal_ != nullptr || (backlog_ != nullptr && !agenda_.HasJustPassed(old)));
+  }
+  if (!draft_.is_plain()) ChangeInPlace();
+  return EraseAndCheck(root);
 }
 
 bool Committer::ApplyAll(Id root) {
   // A file may state types that a rule disagrees with, which is no fault of the edit. That is rare,
   // so it is looked into only after a refusal.
-  for (excused_.clear(); !CarryOut(std::span<Action>(draft_.actions), root);) {
+  for (excused_.clear(); !CarryOut(root);) {
     if (!excused_.empty() || !FindExcuses()) return false;
     draft_.status = absl::OkStatus();
   }
@@ -397,8 +417,8 @@ void Committer::Undo() {
     const Record& record = storage_[node];
     if (!record.has(Record::kNeeded)) continue;
     for (const UseRecord& use : storage_.OperandsOf(node)) storage_.UnlinkUse(use);
-    if (record.is_operator()) storage_.RemoveOperator(node);
-    if (record.op == kConstantOp) storage_.RemoveConstant(node);
+    if (record.is_operator()) storage_.RemoveOperator(record);
+    if (record.op == kConstantOp) storage_.RemoveConstant(record);
   }
   for (const Action& action : draft_.actions) {
     storage_[action.target].clear(Record::kRetired);
@@ -420,7 +440,8 @@ absl::Status ApplyEdit(Graph& graph, const std::function<Outcome(Edit&)>& stage)
   GRAFT_RETURN_IF_ERROR(draft.mistake);
   if (!outcome.accepted()) return outcome.status();
   internal::Agenda no_sweep(graph.storage());
-  if (draft.status.ok() && ChangesAnything(draft)) internal::Committer(draft, no_sweep).Apply(0);
+  if (draft.status.ok() && ChangesAnything(draft) && internal::Committer(draft, no_sweep).Apply(0))
+    draft.Clear();
   return draft.status;
 }
 

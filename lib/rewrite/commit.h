@@ -37,16 +37,13 @@ class Committer {
 
   // Fills in what the draft would change and create.
   void Describe(Commit& commit);
-  // `root` may be 0. On success the draft is empty, and otherwise its status says why.
+  // `root` may be 0. On failure the draft's status says why. On success the caller must clear the
+  // draft, whose nodes are now in the graph or have been freed.
   [[gnu::always_inline]] bool Apply(Id root) {
-    return draft_.actions.begin() + 1 == draft_.actions.end() &&
-                   draft_.kinds == Action::Bit(Action::Kind::kReplace)
-               ? ApplyOne(root)
-               : ApplyAll(root);
+    const Action* action = draft_.actions.begin();
+    if (action + 1 != draft_.actions.end() || !action->replaces_node()) return ApplyAll(root);
+    return draft_.nodes.empty() ? ReplaceNodeByOld(root) : ReplaceNodeByNew(root);
   }
-
-  // The new nodes of the last commit, until another is staged. It may have freed some again.
-  std::span<const Draft::NewNode> created() const { return created_; }
 
  private:
   // A use that was pointed elsewhere on its own.
@@ -62,16 +59,15 @@ class Committer {
     TypeId type;
   };
 
-  [[gnu::always_inline]] void Keep(Id node) {
-    Record& record = storage_[node];
+  [[gnu::always_inline]] void Keep(Id node, Record& record) {
     record.set(Record::kDying);
     erased_.push({node, record.generation, record.op, record.has(Record::kPending)});
   }
-  [[gnu::always_inline]] bool IsDead(Id node, bool retires = false) const {
-    const Record& record = storage_[node];
+  [[gnu::always_inline]] bool IsDead(const Storage& storage, Id node, bool retires = false) const {
+    const Record& record = storage[node];
     constexpr uint16_t kSpecial = Record::kManyResults | Record::kDying | Record::kImpure;
     if (record.first_use != 0 || record.op < kConstantOp) return false;
-    if (!record.has(kSpecial) && (retires || !storage_.has_mutable_values())) [[likely]]
+    if (!record.has(kSpecial) && (retires || !storage.has_mutable_values())) [[likely]]
       return true;
     return IsDeadAfterAll(node, retires);
   }
@@ -81,20 +77,23 @@ class Committer {
     if (journal_ != nullptr) journal_->nodes.push(storage_.StampOf(node));
   }
 
-  // In commit.cc. The first two are one procedure, which is also compiled for a single replacement
-  // so that its loops fall away.
-  bool ApplyOne(Id root);
+  // In commit.cc. Most edits replace one node, and take the same steps without their loops.
   bool ApplyAll(Id root);
-  template <size_t kExtent>
-  bool CarryOut(std::span<Action, kExtent> actions, Id root);
+  bool CarryOut(Id root);
+  template <bool kCreates>
+  bool ReplaceNode(Id root);
+  bool ReplaceNodeByOld(Id root);
+  bool ReplaceNodeByNew(Id root);
+  bool EraseAndCheck(Id root);
+  void Finish(Id root, bool creates, SpanIds erased_span);
   void MarkNeeded();
   void LinkNewNodes(Id root);
   void PlaceElsewhere(const Draft::NewNode& node, Id next);
   void WatchNewNodes();
-  void MoveUses(Action& action);
+  void MoveUses(Action& action, const Record& old, bool is_followed);
+  void WatchMovedUses(UseId first, UseId end);
   bool IsDeadAfterAll(Id node, bool retires) const;
-  void Erase(Id node, bool keeps_all, SpanIds& span);
-  void EraseRewired(bool keeps_all, SpanIds& span);
+  SpanIds Erase(Id node, bool keeps_all);
   void NoteReleased();
   bool Check();
   void Inherit(Id heir, Id old);
@@ -124,11 +123,9 @@ class Committer {
   Agenda& agenda_;
   Backlog* backlog_;
   std::shared_ptr<Journal> journal_;
-  bool is_followed_;  // By either of those.
   OrderKeeper order_;
   bool in_progress_ = false;
 
-  std::span<const Draft::NewNode> created_;
   Stack<Id> doomed_;  // Found dead, and still linked to their operands.
   // The erased nodes that are not freed at once, consumers first.
   Stack<Erased> erased_;

@@ -126,7 +126,7 @@ absl::Status Committer::CheckRemovals() {
     if (storage_[action.target].has(Record::kDying)) {
       return Invalid("the input ", LabelOf(storage_, action.target), " is removed twice");
     }
-    Keep(action.target);
+    Keep(action.target, storage_[action.target]);
   }
   return absl::OkStatus();
 }

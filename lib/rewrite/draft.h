@@ -44,6 +44,7 @@ struct Action {
     return ((1U << static_cast<unsigned>(kinds)) | ...);
   }
 
+  bool replaces_node() const { return kind == Kind::kReplace && index == kAndRetire; }
   bool retires() const {
     return kind == Kind::kReplace ? index == kAndRetire : kind <= Kind::kErase;
   }
@@ -107,7 +108,7 @@ struct Draft {
   template <typename T>
   AttrsId InternSetting(std::string_view key, T&& value) {
     for (const Setting& setting : recent_settings_) {
-      if (setting.id != 0 && SameText(setting.key, key) && setting.Holds(value)) return setting.id;
+      if (setting.id != 0 && setting.Holds(value) && SameText(setting.key, key)) return setting.id;
     }
     return InternNewSetting(key, std::forward<T>(value));
   }
@@ -167,7 +168,7 @@ struct Draft {
     std::string_view text;
 
     bool Holds(const Attr& other) const { return *value == other; }
-    bool Holds(std::string_view other) const {
+    [[gnu::always_inline]] bool Holds(std::string_view other) const {
       return SameText(text, other) && value->kind() == Attr::Kind::kString;
     }
   };

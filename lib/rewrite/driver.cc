@@ -66,7 +66,6 @@ class Driver {
         // Under the other options, nodes that come before a new one may have a claim on it.
         follows_at_once_(repeats_ && options.reuse == Reuse::kOverlapping &&
                          options.order == Order::kProducersFirst),
-        roots_(set_.tree.roots()),
         search_(storage_),
         draft_(storage_, context),
         agenda_(storage_, options.order),
@@ -84,7 +83,6 @@ class Driver {
       if (explains) {
         explained_ = i;
         explaining_ = Explaining(*set_.programs[i]);
-        roots_.AddAll();
       }
       attempts_.push_back({explains ? *explaining_ : *set_.programs[i], rule,
                            report.rules[set_.rule_of_program[i]],
@@ -145,8 +143,12 @@ class Driver {
   // ask for them at every step.
   template <bool kExtras>
   [[gnu::noinline]] void SweepWith() {
-    for (Id root = agenda_.Next(roots_); root != 0; root = NextRoot()) {
-      std::span<const uint32_t> candidates = set_.tree.Candidates(storage_, root);
+    const DecisionTree& tree = set_.tree;
+    const auto is_wanted = [&](const Record& node) {
+      return (kExtras && explained_) || tree.MayMatch(storage_, node);
+    };
+    while (const Id root = NextRoot(is_wanted)) {
+      std::span<const uint32_t> candidates = tree.Candidates(storage_, root);
       if (kExtras && explained_) candidates = WithExplained(candidates);
       for (const uint32_t program : candidates) {
         const Step step = kExtras && options_.time_rules ? TryTimed(attempts_[program], root)
@@ -158,11 +160,12 @@ class Driver {
     }
   }
 
-  [[gnu::always_inline]] Id NextRoot() {
+  [[gnu::always_inline]] Id NextRoot(auto is_wanted) {
     while (!cascade_.empty()) {
-      if (const Stamp node = cascade_.pop(); storage_.IsAlive(node)) return node.id;
+      const Stamp node = cascade_.pop();
+      if (storage_.IsAlive(node) && is_wanted(storage_[node.id])) return node.id;
     }
-    return agenda_.Next(roots_);
+    return agenda_.Next(is_wanted);
   }
 
   // The tree would spare the rule the very failures that are to be explained.
@@ -248,6 +251,8 @@ class Driver {
     if (!committer_.Apply(root())) [[unlikely]]
       return Fail(attempt, draft_.status);
 
+    const std::ranges::subrange created(draft_.nodes.begin(), draft_.nodes.end());
+    draft_.Clear();
     ++report_.commits;
     ++attempt.counts.accepted;
     ++attempt.counts.commits;
@@ -255,7 +260,7 @@ class Driver {
       attempt.counts.exactness = exactness;
     // A commit frees nodes last, so their slots are still free.
     if (repeats_) Revisit(root());
-    for (const Draft::NewNode& node : std::views::reverse(committer_.created())) {
+    for (const Draft::NewNode& node : std::views::reverse(created)) {
       const Record& record = storage_[node.id];
       if (claims && record.op != kNoOp) claims_.Claim(node.id);
       if (record.has(Record::kPending)) continue;
@@ -269,7 +274,7 @@ class Driver {
   }
 
   [[gnu::always_inline]] void Revisit(Id node) {
-    if (storage_[node].op == kNoOp || !roots_.MayHold(storage_[node].op)) return;
+    if (storage_[node].op == kNoOp || !set_.tree.HasRoot(storage_[node].op)) return;
     if (follows_at_once_) {
       cascade_.push(storage_.StampOf(node));
     } else {
@@ -385,7 +390,6 @@ class Driver {
   bool keeps_doubts_ = false;
 
   std::vector<Attempt> attempts_;  // By program.
-  OpFilter roots_;
   Search search_;
   Draft draft_;
   Agenda agenda_;

@@ -23,7 +23,7 @@ absl::Status OrderKeeper::Mend() {
     GRAFT_RETURN_IF_ERROR(status);
     for (const Id node : hoisted_) {
       moves_.push({node, storage_[node].next});
-      storage_.RemoveOperator(node);
+      storage_.RemoveOperator(storage_[node]);
       storage_.InsertOperator(node, user);
     }
   }
@@ -73,7 +73,7 @@ void OrderKeeper::Undo() {
   backward_.clear();
   while (!moves_.empty()) {
     const Move move = moves_.pop();
-    storage_.RemoveOperator(move.node);
+    storage_.RemoveOperator(storage_[move.node]);
     storage_.InsertOperator(move.node, move.next);
   }
 }
