@@ -54,11 +54,16 @@ inline const Registry& Ops() {
 // Gives every value the type f32[1,8,8,16], and every node a span of its own.
 class Builder {
  public:
+  Graph& graph() { return graph_; }
   Value input() const { return input_; }
   Value Constant() { return Placed(graph_.AddConstant(weights_).node()); }
   Value Op(std::string_view name, ValueSpan operands) {
     return Placed(graph_.AddNode(name, operands, {}, std::span(&type_, 1)));
   }
+  Prototype Prepare(std::string_view name) {
+    return graph_.MakePrototype(name, {}, std::span(&type_, 1));
+  }
+  Value Op(const Prototype& op, ValueSpan operands) { return Placed(graph_.AddNode(op, operands)); }
   Module Finish(ValueSpan outputs) {
     for (const Value output : outputs) graph_.AddOutput(output);
     return std::move(module_);

@@ -54,6 +54,14 @@ void Many(benchmark::State& state) {
 }
 BENCHMARK(Many)->Name("Many/once")->Arg(1)->Arg(100)->Arg(1'000);
 
+// `FuseGraph` as a host builds it that looks operators up once and knows its size.
+Module PreparedFuseGraph(int64_t blocks) {
+  Builder b;
+  b.graph().Reserve(blocks * 6, blocks * 6);
+  const Prototype conv = b.Prepare("conv"), add = b.Prepare("add"), relu = b.Prepare("relu");
+  return BuildFuseGraph(b, blocks, conv, add, relu);
+}
+
 // What a toolchain with an IR of its own pays: it builds the graph, rewrites it, and reads it back.
 void RoundTrip(benchmark::State& state, Module (*build)(int64_t blocks)) {
   const RuleSet rules = FuseRules();
@@ -78,6 +86,7 @@ void RoundTrip(benchmark::State& state, Module (*build)(int64_t blocks)) {
   state.counters["fingerprint"] = FingerprintOf(module->graph(0));
 }
 BENCHMARK_CAPTURE(RoundTrip, by_name, FuseGraph)->Arg(3'000)->Arg(300'000);
+BENCHMARK_CAPTURE(RoundTrip, prepared, PreparedFuseGraph)->Arg(3'000)->Arg(300'000);
 
 void Heap(benchmark::State& state) {
   Ops();

@@ -83,7 +83,9 @@ def against_mlir(work: str, size: int) -> Iterator[Ratio]:
     greedy, stable = mlir(f"{work}/greedy/{size}"), graft(f"{work}/stable/{size}")
     yield Ratio(f"{label}/stable_vs_greedy", greedy, stable, targets.greedy)
     if work == "Fuse":
-        yield Ratio(f"round_trip/{size}/vs_greedy", greedy, graft(f"RoundTrip/by_name/{size}"), 4)
+        for way in ("by_name", "prepared"):
+            trip = graft(f"RoundTrip/{way}/{size}")
+            yield Ratio(f"round_trip/{size}/{way}_vs_greedy", greedy, trip, 4)
     if targets.walk:
         walk, once = mlir(f"{work}/walk/{size}"), graft(f"{work}/once/{size}")
         yield Ratio(f"{label}/once_vs_walk", walk, once, targets.walk)

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,16 +15,21 @@
 namespace graft::bench {
 
 // Blocks of relu(add(conv(x, const), const)), with a residual sum after every second one.
-inline Module FuseGraph(int64_t blocks) {
-  Builder b;
+template <typename Op>
+Module BuildFuseGraph(Builder& b, int64_t blocks, const Op& conv, const Op& add, const Op& relu) {
   Value x = b.input();
   Value skip = x;
   for (int64_t i = 0; i < blocks; ++i) {
-    const Value conv = b.Op("conv", {x, b.Constant()});
-    x = b.Op("relu", {b.Op("add", {conv, b.Constant()})});
-    if (i % 2 == 1) skip = x = b.Op("add", {x, skip});
+    const Value product = b.Op(conv, {x, b.Constant()});
+    x = b.Op(relu, {b.Op(add, {product, b.Constant()})});
+    if (i % 2 == 1) skip = x = b.Op(add, {x, skip});
   }
   return b.Finish({x});
+}
+
+inline Module FuseGraph(int64_t blocks) {
+  Builder b;
+  return BuildFuseGraph<std::string_view>(b, blocks, "conv", "add", "relu");
 }
 
 // relu(add(conv(x, w), b)) -> fused(x, w, b), behind `others` rules that never match.

@@ -57,7 +57,7 @@ class Arena {
 
  private:
   [[gnu::noinline]] void Grow(size_t needed) {
-    constexpr size_t kSmall = (size_t{1} << 18U) / sizeof(T);
+    constexpr size_t kSmall = (size_t{1} << 21U) / sizeof(T);
     Reallocate(needed + std::max(std::min(needed, kSmall), needed / 16) + 6);
   }
   void Reallocate(size_t capacity) {

@@ -131,12 +131,13 @@ Value Graph::AddInput(const Type& type, std::string_view name) {
   return storage_->Make<Value>(id);
 }
 
-ConstantValue Graph::AddConstant(Tensor tensor, std::string_view name) {
+[[gnu::flatten]] ConstantValue Graph::AddConstant(Tensor tensor, std::string_view name) {
   const Id id = storage_->NewConstant(std::move(tensor));
   storage_->AppendConstant(id);
   ++storage_->version;
-  if (!name.empty()) storage_->EditDetails(id).name = name;
-  return storage_->Make<ConstantValue>(id);
+  const auto constant = storage_->Make<ConstantValue>(id);
+  if (!name.empty()) SetName(constant, name);
+  return constant;
 }
 
 absl::StatusOr<Node> Graph::AddNode(std::string_view op, ValueSpan operands, const Attrs& attrs) {
@@ -211,7 +212,7 @@ void Graph::AddOutput(const Output& output) {
 
 void Graph::AddOutput(Value value) { AddOutput({value, std::string(value.name())}); }
 
-void Graph::SetName(Value value, std::string_view name) {
+[[gnu::noinline]] void Graph::SetName(Value value, std::string_view name) {
   const Id id = storage_->IdOf(value);
   if (id != 0 && name != value.name()) storage_->EditDetails(id).name = name;
 }
@@ -220,7 +221,7 @@ void Graph::SetAnnotations(Value value, const Attrs& annotations) {
   if (const Id id = storage_->IdOf(value); id != 0) storage_->SetAnnotations(id, annotations);
 }
 
-void Graph::SetSpan(Node node, const Span& span) {
+[[gnu::flatten]] void Graph::SetSpan(Node node, const Span& span) {
   if (const Id id = storage_->IdOf(node); id != 0)
     (*storage_)[id].span = storage_->InternSpan(span);
 }
