@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "graft/ir/status.h"
 #include "lib/ir/infer.h"
@@ -140,25 +139,27 @@ int64_t CountOperators(const Module& module) {
 int64_t PeakActivationBytes(const Graph& graph) {
   const Storage& storage = graph.storage();
   // Backwards, a value comes alive at its last use and dies where it is made.
-  std::vector<bool> alive(storage.id_limit());
-  absl::flat_hash_map<internal::TypeId, int64_t> sizes;
+  constexpr int64_t kNone = -1;
+  std::vector<int64_t> held(storage.id_limit(), kNone);  // By value.
+  std::vector<int64_t> sizes;                            // By type.
   int64_t bytes = 0;
-  const auto set_alive = [&](Id value, bool now) {
-    if (value == 0 || alive[value] == now || IsStored(storage, value)) return;
-    alive[value] = now;
-    const auto [size, is_new] = sizes.try_emplace(storage[value].type);
-    if (is_new) size->second = ActivationBytes(storage.TypeOf(value));
-    bytes += now ? size->second : -size->second;
+  const auto hold = [&](Id value) {
+    if (held[value] != kNone) return;
+    const internal::TypeId type = storage[value].type;
+    if (type >= sizes.size()) sizes.resize(type + 1, kNone);
+    if (sizes[type] == kNone) sizes[type] = ActivationBytes(storage.type(type));
+    bytes += held[value] = value == 0 || IsStored(storage, value) ? 0 : sizes[type];
   };
   for (const internal::OutputRecord& output : storage.outputs) {
-    set_alive(storage.use(output.use).value, true);
+    hold(storage.use(output.use).value);
   }
   int64_t peak = bytes;
   for (Id id = storage.operators.last; id != 0; id = storage[id].prev) {
-    for (uint32_t i = 0; i < storage.NumResults(id); ++i) set_alive(storage.Result(id, i), true);
-    for (uint32_t i = 0; i < storage[id].num_operands; ++i) set_alive(storage.Operand(id, i), true);
+    const uint32_t results = storage.NumResults(id);
+    for (uint32_t i = 0; i < results; ++i) hold(storage.Result(id, i));
+    for (const internal::UseRecord& use : storage.OperandsOf(id)) hold(use.value);
     peak = std::max(peak, bytes);
-    for (uint32_t i = 0; i < storage.NumResults(id); ++i) set_alive(storage.Result(id, i), false);
+    for (uint32_t i = 0; i < results; ++i) bytes -= held[storage.Result(id, i)];
   }
   return peak;
 }

@@ -145,7 +145,7 @@ Attrs::Attrs(std::initializer_list<Entry> entries) {
   for (const auto& [key, value] : entries) Set(key, value);
 }
 
-const Attr* Attrs::Find(std::string_view key) const {
+const Attr* Attrs::Search(std::string_view key) const {
   std::span<const Entry> candidates = entries_;
   // Among a few keys, most differ in length.
   if (candidates.size() > 16) {

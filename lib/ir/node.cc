@@ -112,8 +112,10 @@ Value Node::result(int index) const {
 }
 
 Values Node::results() const {
+  const int count = num_results();
+  if (count == 1) return {internal::Storage::As<Value>(*this)};
   Values values;
-  for (int i = 0, count = num_results(); i < count; ++i) {
+  for (int i = 0; i < count; ++i) {
     values.push_back(storage_->Make<Value>(storage_->Result(id_, i)));
   }
   return values;
@@ -125,8 +127,7 @@ const Attrs& Node::attrs() const {
 
 const Attr& Node::attr(std::string_view key) const {
   if (!Lives(storage_, *this)) return Empty<Attr>();
-  const Attrs& own = storage_->AttrsOf(id_);
-  const Attr* value = own.empty() ? nullptr : own.Find(key);
+  const Attr* value = storage_->AttrsOf(id_).Find(key);
   return value != nullptr ? *value : storage_->op((*storage_)[id_].op).defaults[key];
 }
 

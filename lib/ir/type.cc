@@ -65,11 +65,6 @@ Shape Shape::Unranked() {
   return shape;
 }
 
-int64_t Shape::operator[](int64_t axis) const {
-  if (axis < 0) axis += std::ssize(dims_);
-  return axis >= 0 && axis < std::ssize(dims_) ? dims_[axis] : kDynamic;
-}
-
 bool Shape::is_static() const {
   return has_rank_ && std::ranges::all_of(dims_, [](int64_t dim) { return dim >= 0; });
 }
@@ -105,7 +100,9 @@ Type::Type(DType dtype, Shape shape, Quantization quantization)
 }
 
 Type Type::WithShape(Shape shape) const {
-  return Type(dtype_, std::move(shape)).WithQuantizationOf(*this);
+  Type type(dtype_, std::move(shape));
+  type.quantization_ = quantization_;
+  return type;
 }
 
 Type Type::WithQuantization(Quantization quantization) const {

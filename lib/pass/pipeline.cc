@@ -59,13 +59,12 @@ void Accumulate(Report part, Report& sum) {
   sum.reached_max_rewrites = part.reached_max_rewrites;
 }
 
-bool MeetsNeeds(const Module& module, const Stage& stage) {
-  if (stage.needs.empty()) return true;
-  const auto is_needed = [&](Node node) {
-    return std::ranges::count(stage.needs, node.op().name) > 0;
-  };
+bool HasAnyOf(const Module& module, std::span<const internal::OpId> ops) {
   for (int i = 0; i < module.num_graphs(); ++i) {
-    if (std::ranges::any_of(module.graph(i).operators(), is_needed)) return true;
+    const internal::Storage& storage = module.graph(i).storage();
+    for (internal::Id id = storage.operators.first; id != 0; id = storage[id].next) {
+      if (std::ranges::count(ops, storage[id].op) != 0) return true;
+    }
   }
   return false;
 }
@@ -144,6 +143,7 @@ class Pipeline {
   struct PreparedStage {
     const Stage* stage;
     RuleSet rules;
+    std::vector<internal::OpId> needs;
     internal::Bookmarks bookmarks = {};
   };
 
@@ -181,13 +181,15 @@ class Pipeline {
     const auto [at, is_new] = prepared_.try_emplace(&pass);
     for (const Stage& stage : pass.stages) {
       if (!is_new || (!stage.dialect.empty() && stage.dialect != module_.dialect())) continue;
+      std::vector<internal::OpId> needs;
       for (const std::string& op : stage.needs) {
+        needs.push_back(module_.registry().table().Find(op));
         if (module_.registry().Find(op) != nullptr) continue;
         return Invalid(pass.name, " needs the operator ", op, ", which is not registered");
       }
       absl::StatusOr<RuleSet> rules = RuleSet::Compile(module_.registry(), stage.rules);
       if (!rules.ok()) return Within(rules.status(), pass.name);
-      at->second.push_back({&stage, *std::move(rules)});
+      at->second.push_back({&stage, *std::move(rules), std::move(needs)});
     }
     return absl::OkStatus();
   }
@@ -207,6 +209,7 @@ class Pipeline {
     PassReport& entry =
         known != report_.passes.end() ? *known : report_.passes.emplace_back(PassReport{pass.name});
     const auto start = std::chrono::steady_clock::now();
+    const int64_t commits = report_.commits;
     Context context(OptionsOf(pass));
     for (PreparedStage& stage : prepared_.at(&pass)) {
       if (report_.reached_max_rewrites) break;
@@ -216,8 +219,11 @@ class Pipeline {
     for (const std::string& warning : context.warnings()) {
       if (!given.contains(warning)) entry.report.warnings.push_back(warning);
     }
-    const int64_t before = std::exchange(operators_, CountOperators(module_));
-    entry.operators_removed += before - operators_;
+    const auto has_function = [](const Stage& stage) { return stage.function != nullptr; };
+    if (report_.commits != commits || std::ranges::any_of(pass.stages, has_function)) {
+      const int64_t before = std::exchange(operators_, CountOperators(module_));
+      entry.operators_removed += before - operators_;
+    }
     entry.time += std::chrono::steady_clock::now() - start;
     return absl::OkStatus();
   }
@@ -225,7 +231,7 @@ class Pipeline {
   absl::Status RunStage(PreparedStage& prepared, Context& context, Report& sum) {
     const Stage& stage = *prepared.stage;
     const bool explains = std::ranges::count(stage.rules, options_.explain, &Rule::name) != 0;
-    if (!explains && !MeetsNeeds(module_, stage)) {
+    if (!explains && !prepared.needs.empty() && !HasAnyOf(module_, prepared.needs)) {
       Accumulate(IdleReport(stage), sum);
       return absl::OkStatus();
     }

@@ -14,7 +14,7 @@ namespace {
 // Past these bounds the tree says less, and the search does the rest.
 constexpr int kDeepest = 5;
 constexpr size_t kMostOperands = 8;
-constexpr int kMostVisits = 256;
+constexpr int kMostVisits = 128;
 constexpr int64_t kWorkPerProgram = 256;
 
 // What a program allows in one place.
@@ -30,6 +30,7 @@ class Allowance {
   bool takes_any() const { return takes_any_; }
   // How many operands it describes there.
   size_t num_operands() const { return std::min(num_operands_, kMostOperands); }
+  int visits() const { return visits_; }
 
  private:
   // NOLINTNEXTLINE(misc-no-recursion): as deep as the pattern.
@@ -72,7 +73,7 @@ class Allowance {
 class DecisionTree::Builder {
  public:
   Builder(DecisionTree& tree, std::span<const ProgramPtr> programs)
-      : tree_(tree), programs_(programs), budget_(kWorkPerProgram * (std::ssize(programs) + 64)) {}
+      : tree_(tree), programs_(programs), budget_(kWorkPerProgram * std::ssize(programs)) {}
 
   void Run() {
     Question all = {std::vector<uint32_t>(programs_.size()), {0}};
@@ -140,10 +141,10 @@ class DecisionTree::Builder {
     for (const uint32_t program : question.programs) {
       const Allowance allowance(*programs_[program], path, ops_);
       num_operands = std::max(num_operands, allowance.num_operands());
+      budget_ -= allowance.visits();
       if (allowance.takes_any()) with_any.push_back(program), ops_.clear();
       for (const OpId op : ops_) wanted.emplace_back(path == 0 ? op % kRoots : op, program);
     }
-    budget_ -= std::ssize(question.programs);
     const int depth = (static_cast<int>(std::bit_width(path)) + 7) / 8;
     for (Path i = 1; i <= num_operands && depth < kDeepest; ++i) {
       question.places.push_back(path | (i << (8U * depth)));

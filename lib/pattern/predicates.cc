@@ -162,11 +162,6 @@ Pattern Where(const Pattern& pattern, std::string what, std::function<bool(Value
   return Test(pattern, std::move(text), std::move(what), std::move(test), Looked::kAtTests);
 }
 
-Pattern WhereNode(const Pattern& pattern, std::string what, std::function<bool(Node)> test) {
-  return Where(pattern, std::move(what),
-               [test = std::move(test)](Value value) { return test(value.node()); });
-}
-
 }  // namespace internal
 
 ConstantPattern is_constant(double value, double tolerance) {

@@ -47,8 +47,7 @@ bool Backlog::Resume(const Bookmark& bookmark, Agenda& agenda) {
   const Journal* journal = bookmark.journal.get();
   if (journal == nullptr || journal != storage_.journal.get()) return false;
   const auto changed = std::span<const Stamp>(journal->nodes).subspan(bookmark.position);
-  // Following a change costs as much as passing several nodes.
-  if (std::ssize(changed) * 4 > storage_.operators.size) return false;
+  if (!IsWorthListing(std::ssize(changed))) return false;
   FindRootsNear(changed);
   if (TakeOwesWholeSweep()) return false;
   for (const Stamp node : bookmark.doubts) roots_.push(node);

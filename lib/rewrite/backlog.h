@@ -37,10 +37,12 @@ class Backlog {
 
   // A commit made, changed or rewired the node.
   [[gnu::always_inline]] void NoteChange(Id node) { changed_.push(storage_.StampOf(node)); }
-  [[gnu::always_inline]] void NoteDoubt(Id node) {
-    if (storage_[node].has(Record::kDoubtful)) return;
+  // False once so many nodes are in doubt that a whole sweep costs less than listing them.
+  [[gnu::always_inline]] bool NoteDoubt(Id node) {
+    if (storage_[node].has(Record::kDoubtful)) return true;
     storage_[node].set(Record::kDoubtful);
     doubts_.push(storage_.StampOf(node));
+    return IsWorthListing(doubts_.size());
   }
   bool has_doubts() const { return !doubts_.empty(); }
   // Whether changes were too far-reaching to follow, since the last call.
@@ -55,6 +57,8 @@ class Backlog {
   std::vector<Stamp> TakeDoubts();
 
  private:
+  // Listing a node costs as much as passing several.
+  bool IsWorthListing(int64_t nodes) const { return nodes * 4 <= storage_.operators.size; }
   void FindRootsNear(std::span<const Stamp> changed);
 
   Storage& storage_;

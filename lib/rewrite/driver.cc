@@ -92,7 +92,7 @@ class Driver {
 
   absl::Status Run(Bookmark* bookmark) {
     for (Observer* observer : options_.observers) observer->BeforeRun(*storage_.graph);
-    keeps_doubts_ = repeats_ || bookmark != nullptr;
+    lists_doubts_ = repeats_ || bookmark != nullptr;
     const size_t start = bookmark != nullptr ? storage_.journal->nodes.size() : 0;
     if (bookmark == nullptr || explained_ || !backlog_.Resume(*bookmark, agenda_)) StartWhole();
     for (int64_t commits = report_.commits;; commits = report_.commits) {
@@ -101,15 +101,16 @@ class Driver {
       while (repeats_ && !stopped_ && backlog_.StartNearChanges(agenda_)) Sweep();
       if (!repeats_ || stopped_ || report_.commits == commits) break;
       // Explanations are to describe the graph as it ends up.
-      if (backlog_.TakeOwesWholeSweep() || explained_) {
+      if (backlog_.TakeOwesWholeSweep() || !lists_doubts_ || explained_) {
         backlog_.TakeDoubts();
+        lists_doubts_ = true;
         StartWhole();
       } else if (!backlog_.StartAtDoubts(agenda_)) {
         break;
       }
     }
     if (bookmark != nullptr) {
-      *bookmark = {stopped_ ? nullptr : storage_.journal,
+      *bookmark = {stopped_ || !lists_doubts_ ? nullptr : storage_.journal,
                    repeats_ ? storage_.journal->nodes.size() : start, backlog_.TakeDoubts()};
     }
     return status_;
@@ -205,9 +206,10 @@ class Driver {
 
   Id root() const { return search_.bindings().root(); }
 
-  [[gnu::noinline]] void Doubt() {
-    if (keeps_doubts_) backlog_.NoteDoubt(root());
+  [[gnu::always_inline]] void Doubt() {
+    if (lists_doubts_) ListDoubt();
   }
+  [[gnu::noinline]] void ListDoubt() { lists_doubts_ = backlog_.NoteDoubt(root()); }
 
   template <bool kExtras>
   [[gnu::always_inline]] Step Offer(const Attempt& attempt) {
@@ -387,7 +389,7 @@ class Driver {
 
   const bool repeats_;
   const bool follows_at_once_;
-  bool keeps_doubts_ = false;
+  bool lists_doubts_ = false;  // If not, every node is in doubt.
 
   std::vector<Attempt> attempts_;  // By program.
   Search search_;

@@ -35,7 +35,7 @@ struct Pointer {
   const reflection::Enum* members = nullptr;  // Of a union.
 };
 
-// For each of the schema's tables.
+// For each of the schema's tables, in the order of their slots.
 std::vector<std::vector<Pointer>> PointersByObject() {
   std::vector<std::vector<Pointer>> all;
   for (const reflection::Object* object : *Schema().objects()) {
@@ -54,6 +54,7 @@ std::vector<std::vector<Pointer>> PointersByObject() {
         pointer.object = type.index();
       }
     }
+    std::ranges::sort(pointers, {}, &Pointer::slot);
   }
   return all;
 }
@@ -117,6 +118,10 @@ absl::StatusOr<InputFile> InputFile::Open(std::span<const std::byte> bytes,
 absl::Status InputFile::CheckTables() {
   const auto& objects = *Schema().objects();
   const std::vector<std::vector<Pointer>> pointers = PointersByObject();
+  std::vector<size_t> known_sizes;
+  for (const reflection::Object* object : objects) {
+    known_sizes.push_back((object->fields()->size() + 2) * sizeof(voffset_t));
+  }
   const auto root = std::find(objects.begin(), objects.end(), Schema().root_table());
   std::vector<std::pair<const Table*, int>> pending = {
       {flatbuffers::GetRoot<Table>(bytes_.data()), root - objects.begin()}};
@@ -126,12 +131,16 @@ absl::Status InputFile::CheckTables() {
     const size_t vtable_size = ReadScalar<voffset_t>(table->GetVTable());
     if (vtable_size < 2 * sizeof(voffset_t))
       return Invalid("the file is damaged: a table is empty");
-    GRAFT_RETURN_IF_ERROR(Spend(vtable_size));
-    GRAFT_RETURN_IF_ERROR(RefuseNewFields(*table, *objects[object]));
+    if (vtable_size > known_sizes[object]) {
+      GRAFT_RETURN_IF_ERROR(RefuseNewFields(*table, *objects[object]));
+    }
+    size_t size = vtable_size;
     Reach(table->GetVTable(), vtable_size);
     Reach(table, ReadScalar<voffset_t>(table->GetVTable() + sizeof(voffset_t)));
 
     for (const Pointer& field : pointers[object]) {
+      // The tag of a union has the slot before.
+      if (field.slot > vtable_size + 1) break;
       int child = field.object;
       if (field.members != nullptr) {
         GRAFT_ASSIGN_OR_RETURN(child, MemberOf(*table, field));
@@ -144,10 +153,11 @@ absl::Status InputFile::CheckTables() {
       using Vector = flatbuffers::Vector<flatbuffers::Offset<Table>>;
       const Vector& vector = *table->GetPointer<const Vector*>(field.slot);
       Reach(vector.Data(), vector.size() * field.element_size);
-      GRAFT_RETURN_IF_ERROR(Spend(vector.size() * field.element_size));
+      size += vector.size() * field.element_size;
       if (child < 0) continue;
       for (const Table* element : vector) pending.emplace_back(element, child);
     }
+    GRAFT_RETURN_IF_ERROR(Spend(size));
   }
   return absl::OkStatus();
 }

@@ -198,39 +198,46 @@ std::vector<Row> MovementRows() {
 // clang-format on
 
 int VersionOf(Node node, std::span<const Case> cases) {
+  if (cases.empty()) return 1;
+  const uint32_t first = Set(node.operand(0).dtype()), second = Set(node.operand(1).dtype());
   for (const Case& c : cases) {
-    if (Is(node.operand(0), c.first) && Is(node.operand(1), c.second) &&
-        (c.when == nullptr || c.when(node))) {
+    if ((first & c.first) != 0 && (second & c.second) != 0 && (c.when == nullptr || c.when(node))) {
       return c.version;
     }
   }
   return 1;
 }
 
-// The highest version that any use of each operator calls for.
-std::map<std::string, int> NeededVersions(std::span<const PreparedGraph> graphs) {
-  absl::flat_hash_map<std::string, std::vector<Case>> table;
-  for (const std::vector<Row>& rows : {ArithmeticRows(), MovementRows()}) {
-    for (const Row& row : rows) {
-      for (const absl::string_view name : absl::StrSplit(ToAbsl(row.operators), ' ')) {
-        table[Cat(kPrefix, name)] = row.cases;
+std::span<const Case> CasesOf(const std::string& name) {
+  static const auto kCases = [] {
+    absl::flat_hash_map<std::string, std::vector<Case>> cases;
+    for (const auto rows : {ArithmeticRows, MovementRows}) {
+      for (const Row& row : rows()) {
+        for (const absl::string_view op : absl::StrSplit(ToAbsl(row.operators), ' ')) {
+          cases[Cat(kPrefix, op)] = row.cases;
+        }
       }
     }
-  }
-  absl::flat_hash_map<const OpDef*, std::pair<const std::vector<Case>*, int*>> seen;
-  const std::vector<Case> none;
+    return cases;
+  }();
+  const auto found = kCases.find(name);
+  return found == kCases.end() ? std::span<const Case>() : found->second;
+}
+
+// The highest version that any use of each operator calls for.
+std::map<std::string, int> NeededVersions(std::span<const PreparedGraph> graphs) {
+  absl::flat_hash_map<const OpDef*, std::pair<std::span<const Case>, int*>> seen;
   std::map<std::string, int> versions;
   for (const PreparedGraph& graph : graphs) {
     for (const Node node : graph.operators) {
       auto& [cases, version] = seen[&node.op()];
-      if (cases == nullptr) {
+      if (version == nullptr) {
         const std::string name(KernelName(node.op()));
-        const auto row = table.find(name);
-        cases = row == table.end() ? &none : &row->second;
+        cases = CasesOf(name);
         version = &versions[name];
       }
       const Attr* custom = node.attrs().Find(key::kCustomVersion);
-      *version = std::max<int>(*version, custom ? custom->as_int() : VersionOf(node, *cases));
+      *version = std::max<int>(*version, custom ? custom->as_int() : VersionOf(node, cases));
     }
   }
   return versions;

@@ -6,11 +6,12 @@
 namespace graft::patterns {
 namespace {
 
-bool IsUnused(Node node) { return std::ranges::none_of(node.results(), &Value::has_uses); }
+bool IsUnused(Node node) {
+  return !node.result().has_uses() && std::ranges::none_of(node.results(), &Value::has_uses);
+}
 
 Rule EraseUnusedOperator() {
-  return Rule("EraseUnusedOperator",
-              is_op().where("unused", [](Node node) { return IsUnused(node); }),
+  return Rule("EraseUnusedOperator", is_op().where("unused", IsUnused),
               [](const Match& match, Edit& edit) -> Outcome {
                 const Node node = match.root();
                 if (HasEffects(node) && !node.has(Trait::kStorage))

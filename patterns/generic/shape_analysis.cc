@@ -56,20 +56,28 @@ std::optional<bool> TruthOf(const eval::Fact& fact) {
 
 }  // namespace
 
-ShapeFacts::Table::Table(const Graph& graph) : positions(graph.id_limit()) {
-  entries.reserve(graph.num_inputs() + graph.num_operators());
-}
-
-void ShapeFacts::Table::Add(Value value, eval::Fact fact) {
-  entries.push_back({value, std::move(fact)});
-  positions[value.id()] = static_cast<uint32_t>(entries.size());
+ShapeFacts::Table::Number ShapeFacts::Table::Add(Value value, eval::Fact fact) {
+  auto number = static_cast<Number>(facts_.size());
+  if (!fact.value && !fact.partial_value)
+    number = by_type_.emplace(fact.type, number).first->second;
+  if (number == facts_.size()) facts_.push_back(std::move(fact));
+  Share(value, number);
+  return number;
 }
 
 // A value that is newer than the table may have the id of one that was erased.
-const eval::Fact* ShapeFacts::Table::Find(Value value) const {
-  if (value.id() >= positions.size() || positions[value.id()] == 0) return nullptr;
-  const Entry& entry = entries[positions[value.id()] - 1];
-  return entry.value == value ? &entry.fact : nullptr;
+ShapeFacts::Table::Number ShapeFacts::Table::Find(Value value) const {
+  const bool is_known = value.id() < entries_.size() && entries_[value.id()].first == value;
+  return is_known ? entries_[value.id()].second : kUnknown;
+}
+
+ShapeFacts::Table ShapeFacts::Table::JoinedWith(const Table& other, const Graph& graph) const {
+  Table joined(graph);
+  for (const auto& [value, fact] : entries_) {
+    if (value && !value.is_constant())
+      joined.Add(value, Join(facts_[fact], other[other.Find(value)]));
+  }
+  return joined;
 }
 
 // NOLINTBEGIN(misc-no-recursion): it follows the nesting of graphs, to at most kMaxNesting.
@@ -102,6 +110,28 @@ class ShapeFacts::Prover {
     Facts outputs;
   };
 
+  // All that a node's fact depends on. A graph stores equal types and attributes once.
+  struct Question {
+    const OpDef* op = nullptr;
+    const Attrs* attrs = nullptr;
+    const Type* stated = nullptr;
+    absl::InlinedVector<Table::Number, 4> operands;
+
+    void Reset(Node node) {
+      op = &node.op();
+      attrs = &node.attrs();
+      stated = &node.type();
+      operands.resize(0);
+    }
+    friend bool operator==(const Question&, const Question&) = default;
+    template <typename H>
+    friend H AbslHashValue(H state, const Question& question) {
+      auto mixed = reinterpret_cast<uintptr_t>(question.op);
+      for (const auto fact : question.operands) mixed = (mixed * 1'000'003) + fact;
+      return H::combine(std::move(state), mixed, question.attrs, question.stated);
+    }
+  };
+
   // A root is a graph whose callers are not followed.
   void AddRoot(const Graph& graph) {
     if (roots_.insert(&graph).second) pending_roots_.push_back(&graph);
@@ -110,43 +140,45 @@ class ShapeFacts::Prover {
   absl::StatusOr<Facts> Walk(const Graph& graph, const Facts& inputs) {
     Table known(graph);
     const auto fact_of = [&](Value value) {
-      const eval::Fact* fact = known.Find(value);
-      return fact == nullptr ? eval::Fact::Of(value) : *fact;
+      const Table::Number fact = known.Find(value);
+      return fact != Table::kUnknown || !value ? fact : known.Add(value, eval::Fact::Of(value));
     };
 
     active_.push_back(&graph);
     for (int i = 0; i < graph.num_inputs(); ++i) known.Add(graph.input(i), inputs[i]);
+    absl::flat_hash_map<Question, Table::Number> answers;
+    Question question;
     Facts operands;
     for (const Node node : graph.operators()) {
       if (++steps_ > kMaxSteps) {
         return absl::ResourceExhaustedError(absl::StrCat(
             "following the calls between graphs passes the limit of ", kMaxSteps, " steps"));
       }
+      question.Reset(node);
+      for (int i = 0, count = node.num_operands(); i < count; ++i) {
+        question.operands.push_back(fact_of(node.operand(i)));
+      }
+      const bool has_one_result = node.num_results() == 1;
+      if (const auto answer = answers.find(question); has_one_result && answer != answers.end()) {
+        known.Share(node, answer->second);
+        continue;
+      }
       operands.clear();
-      for (const Value operand : node.operands()) operands.push_back(fact_of(operand));
+      for (const Table::Number fact : question.operands) operands.push_back(known[fact]);
+      const int64_t fallbacks = fallbacks_;
       GRAFT_ASSIGN_OR_RETURN(Facts results, Step(node, operands));
       for (int i = 0; i < std::ssize(results); ++i)
         known.Add(node.result(i), std::move(results[i]));
+      if (has_one_result && fallbacks == fallbacks_) answers.emplace(question, known.Find(node));
     }
     active_.pop_back();
 
     Facts outputs;
-    for (const Output& output : graph.outputs()) outputs.push_back(fact_of(output.value));
-    Learn(graph, std::move(known));
-    return outputs;
-  }
-
-  // Each walk of a graph meets its values in the same order.
-  void Learn(const Graph& graph, Table known) {
+    for (const Output& output : graph.outputs()) outputs.push_back(known[fact_of(output.value)]);
     const auto earlier = proved_.tables_.find(&graph);
-    if (earlier == proved_.tables_.end()) {
-      proved_.tables_.emplace(&graph, std::move(known));
-      return;
-    }
-    for (size_t i = 0; i < known.entries.size(); ++i) {
-      eval::Fact& fact = earlier->second.entries[i].fact;
-      fact = Join(fact, known.entries[i].fact);
-    }
+    if (earlier != proved_.tables_.end()) known = known.JoinedWith(earlier->second, graph);
+    proved_.tables_.insert_or_assign(&graph, std::move(known));
+    return outputs;
   }
 
   absl::StatusOr<Facts> Step(Node node, const Facts& operands) {
@@ -168,6 +200,7 @@ class ShapeFacts::Prover {
     }
     absl::StatusOr<Facts> inferred = eval::InferFacts(node, operands);
     if (inferred.ok()) return inferred;
+    ++fallbacks_;
     const absl::Status why = WithOperands(inferred.status(), node, operands);
     for (const Value result : node.results()) {
       GRAFT_ASSIGN_OR_RETURN(const Shape shape, assumptions_.fallback(result, why));
@@ -255,6 +288,7 @@ class ShapeFacts::Prover {
   const Module& module_;
   const ShapeAssumptions& assumptions_;
   int64_t steps_;
+  int64_t fallbacks_ = 0;
   ShapeFacts proved_;
   absl::flat_hash_set<const Graph*> roots_;
   std::vector<const Graph*> pending_roots_;
@@ -270,7 +304,9 @@ absl::StatusOr<ShapeFacts> ShapeFacts::Prove(const Module& module,
 
 const eval::Fact* ShapeFacts::Find(Value value) const {
   const auto table = tables_.find(&value.graph());
-  return table == tables_.end() ? nullptr : table->second.Find(value);
+  if (table == tables_.end() || value.is_constant()) return nullptr;
+  const Table::Number fact = table->second.Find(value);
+  return fact == Table::kUnknown ? nullptr : &table->second[fact];
 }
 
 Shape ShapeFacts::ShapeOf(Value value) const {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -44,18 +45,30 @@ class ShapeFacts {
  private:
   class Prover;
 
-  struct Entry {
-    Value value;
-    eval::Fact fact;
-  };
-  // One graph's entries, and by a value's id the position of its entry, plus one.
-  struct Table {
-    std::vector<Entry> entries;
-    std::vector<uint32_t> positions;
+  // One graph's facts. Values of which only the type is known share a fact if their types are
+  // equal, so that equal numbers tell the prover when it has met a node's operands before.
+  class Table {
+   public:
+    using Number = uint32_t;
+    static constexpr Number kUnknown = 0;
 
-    explicit Table(const Graph& graph);
-    void Add(Value value, eval::Fact fact);
-    const eval::Fact* Find(Value value) const;
+    explicit Table(const Graph& graph) : facts_(kUnknown + 1), entries_(graph.id_limit()) {}
+
+    Number Add(Value value, eval::Fact fact);
+    void Share(Value value, Number fact) { entries_[value.id()] = {value, fact}; }
+    Number Find(Value value) const;
+    const eval::Fact& operator[](Number fact) const { return facts_[fact]; }
+    // What holds in both of two walks of a graph.
+    Table JoinedWith(const Table& other, const Graph& graph) const;
+
+   private:
+    struct HashType {
+      size_t operator()(const Type& type) const { return type.Hash(); }
+    };
+
+    std::vector<eval::Fact> facts_;
+    absl::flat_hash_map<Type, Number, HashType> by_type_;
+    std::vector<std::pair<Value, Number>> entries_;  // By id.
   };
 
   absl::flat_hash_map<const Graph*, Table> tables_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -32,8 +33,6 @@ struct Proof {
   absl::flat_hash_set<const Graph*> retyped = {};
 };
 
-const ShapeFacts& FactsOf(const Edit& edit) { return edit.context().state<Proof>().facts; }
-
 // The concrete shape that a .tflite file holds beside a dynamic one.
 Shape StoredShape(Value value) {
   const Attr& stored = value.annotations()[tflite::kStoredShape];
@@ -43,24 +42,26 @@ Shape StoredShape(Value value) {
   return dims;
 }
 
+// What counts for a result that no type rule can speak for.
+enum class Trust : bool { kNothing, kStatedShapes };
+
 // What holds for every size of the inputs' dynamic dimensions. It never fails.
-ShapeFacts FactsForAnySize(const Module& module, bool trust_stated_shapes) {
+ShapeFacts ProveForAnySize(const Module& module, Trust trust) {
   const auto fallback = [=](Value result, const absl::Status& /*why*/) {
-    return trust_stated_shapes ? result.shape() : Shape::Unranked();
+    return trust == Trust::kStatedShapes ? result.shape() : Shape::Unranked();
   };
   return ShapeFacts::Prove(module, {&Value::shape, fallback}).value_or(ShapeFacts());
 }
 
-absl::Status ProveForAnySize(Module& module, Context& context) {
-  context.state<Proof>() = {FactsForAnySize(module, /*trust_stated_shapes=*/false)};
-  return absl::OkStatus();
+// The proof waits until a rule asks for it, as many models give no occasion.
+const ShapeFacts& FactsForAnySize(const Edit& edit, Trust trust) {
+  auto& facts = edit.context().state<std::map<Trust, ShapeFacts>>();
+  if (!facts.contains(trust)) facts[trust] = ProveForAnySize(*edit.graph().module(), trust);
+  return facts[trust];
 }
 
-// For rules that seldom match, the proof waits until one does.
 bool IsProvedAsStated(const Edit& edit, Value value) {
-  auto& facts = edit.context().state<std::optional<ShapeFacts>>();
-  if (!facts) facts = FactsForAnySize(*edit.graph().module(), /*trust_stated_shapes=*/true);
-  return facts->ShapeOf(value) == value.shape();
+  return FactsForAnySize(edit, Trust::kStatedShapes).ShapeOf(value) == value.shape();
 }
 
 absl::StatusOr<Shape> ShapeWithoutRule(Value result, const absl::Status& why, bool resized,
@@ -201,12 +202,27 @@ Rule MoveShapeIntoOptions() {
               });
 }
 
+template <bool (*kTest)(Value)>
+bool AnyResult(Node node) {
+  for (int i = 0, count = node.num_results(); i < count; ++i) {
+    if (kTest(node.result(i))) return true;
+  }
+  return false;
+}
+
+bool IsDynamic(Value value) { return !value.shape().is_static(); }
+
+bool IsIndex(Value value) {
+  return (value.dtype() == DType::kInt32 || value.dtype() == DType::kInt64) &&
+         !value.type().is_quantized();
+}
+
 // Makes dimensions static that are the same at every size of the inputs.
 Rule NarrowShape() {
-  return Rule("NarrowShape", is_op(), [](const Match& match, Edit& edit) -> Outcome {
+  const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
     bool narrows = false;
     for (const Value result : match.root().results()) {
-      const eval::Fact* fact = FactsOf(edit).Find(result);
+      const eval::Fact* fact = FactsForAnySize(edit, Trust::kNothing).Find(result);
       if (fact == nullptr || fact->type.shape() == result.shape()) continue;
       const std::optional<Shape> shape = Unify(fact->type.shape(), result.shape());
       if (!shape || *shape == result.shape() || result.is_output()) continue;
@@ -214,26 +230,25 @@ Rule NarrowShape() {
       narrows = true;
     }
     return narrows ? Accept() : Decline("nothing more is known");
-  });
+  };
+  return Rule("NarrowShape", is_op().where("of a dynamic shape", AnyResult<IsDynamic>), rewrite);
 }
 
 // shape(x)[i] -> constant, and any other integer that is the same at every size of the inputs
 Rule FoldKnownIntegers() {
-  return Rule("FoldKnownIntegers", is_op(Trait::kPure),
-              [](const Match& match, Edit& edit) -> Outcome {
-                bool folds = false;
-                for (const Value result : match.root().results()) {
-                  if (result.dtype() != DType::kInt32 && result.dtype() != DType::kInt64) continue;
-                  const eval::Fact* fact = FactsOf(edit).Find(result);
-                  if (fact == nullptr || !fact->value || result.type().is_quantized() ||
-                      !result.has_uses() || !Unify(fact->value->type(), result.type())) {
-                    continue;
-                  }
-                  edit.Replace(result, edit.Constant(*fact->value));
-                  folds = true;
-                }
-                return folds ? Accept() : Decline("its value is not known");
-              });
+  const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
+    bool folds = false;
+    for (const Value result : match.root().results()) {
+      if (!IsIndex(result) || !result.has_uses()) continue;
+      const eval::Fact* fact = FactsForAnySize(edit, Trust::kNothing).Find(result);
+      if (fact == nullptr || !fact->value || !Unify(fact->value->type(), result.type())) continue;
+      edit.Replace(result, edit.Constant(*fact->value));
+      folds = true;
+    }
+    return folds ? Accept() : Decline("its value is not known");
+  };
+  return Rule("FoldKnownIntegers",
+              is_op(Trait::kPure).where("a source of integers", AnyResult<IsIndex>), rewrite);
 }
 
 }  // namespace
@@ -273,7 +288,7 @@ Pass RefineShapes() {
   return {.name = "RefineShapes",
           .index = 102,
           .description = "Folds shape arithmetic as far as dynamic dimensions, which stay, allow",
-          .stages = {{.rules = {NarrowShape()}, .function = ProveForAnySize},
+          .stages = {{.rules = {NarrowShape()}},
                      {.rules = {FoldKnownIntegers()}, .order = Order::kConsumersFirst}}};
 }
 

@@ -37,10 +37,7 @@ bool Enlarges(Value other, Value x) {
 
 std::optional<Dims> IntsOf(Value value) {
   const Tensor* tensor = value ? value.constant() : nullptr;
-  if (tensor == nullptr) return std::nullopt;
-  const auto ints = tensor->ToInts();
-  if (!ints) return std::nullopt;
-  return Dims(ints->begin(), ints->end());
+  return tensor != nullptr ? tensor->ToDims() : std::nullopt;
 }
 
 std::optional<int64_t> NormalizeAxis(int64_t axis, int rank) {

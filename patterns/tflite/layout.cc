@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -51,8 +52,14 @@ constexpr auto kAxisUses = std::to_array<AxisUse>({
 });
 
 const AxisUse* AxisUseOf(Node node) {
+  if (node.has(Trait::kElementwise)) return nullptr;
   const auto* found = std::ranges::find(kAxisUses, node.op().name, &AxisUse::op);
   return found == kAxisUses.end() ? nullptr : found;
+}
+
+int FirstData(const AxisUse* use) { return use != nullptr ? use->first_data : 0; }
+int NumData(Node node, const AxisUse* use) {
+  return use == nullptr || node.is("tfl.concatenation") ? node.num_operands() : 1;
 }
 
 // The axes that the node names, counted from the front.
@@ -93,27 +100,27 @@ bool RoundsByPosition(Node node) {
 
 std::optional<Layout> ElementwiseLayout(Node node) {
   const int rank = node.type().rank();
-  for (const Value operand : node.operands()) {
-    if (operand.rank() < 0 || operand.rank() > rank) return std::nullopt;
-    // The first SELECT lines a short condition up with the first axis, not the last.
-    if (node.is("tfl.select") && operand.rank() != rank) return std::nullopt;
+  // The first SELECT lines a short condition up with the first axis, not the last.
+  const int least = node.is("tfl.select") ? std::max(rank, 0) : 0;
+  for (int i = 0; i < node.num_operands(); ++i) {
+    const int own = node.operand(i).rank();
+    if (own < least || own > rank) return std::nullopt;
   }
   // It stands for a constant.
   if (StoredConstant(node) != nullptr) return std::nullopt;
   const bool remainder = LeavesRemainder(node.type().shape());
   if (remainder && QuantizesByPosition(node)) return std::nullopt;
-  return Layout{
-      .rank = rank, .num_data = node.num_operands(), .rounds = remainder && RoundsByPosition(node)};
+  return Layout{.rank = rank, .rounds = remainder && RoundsByPosition(node)};
 }
 
 std::optional<Layout> AxisLayout(Node node, const AxisUse& use) {
-  Layout layout = {.rank = node.operand(use.first_data).rank(), .first_data = use.first_data};
+  Layout layout = {.rank = node.operand(use.first_data).rank()};
   const auto axes = NamedAxes(node, use, layout.rank);
   if (!axes || layout.rank > kMaxTransposeRank) return std::nullopt;
-  if (node.is("tfl.concatenation")) layout.num_data = node.num_operands();
+  const int num_data = NumData(node, &use);
   for (int i = 0; i < node.num_operands(); ++i) {
     const Value operand = node.operand(i);
-    const bool is_data = i >= layout.first_data && i < layout.first_data + layout.num_data;
+    const bool is_data = i >= use.first_data && i < use.first_data + num_data;
     if (is_data ? operand.rank() != layout.rank : !operand.constant()) return std::nullopt;
     if (i >= 1 && i <= use.lists &&
         std::ssize(IntsOf(operand).value_or(Dims())) != layout.rank * use.width) {
@@ -125,8 +132,9 @@ std::optional<Layout> AxisLayout(Node node, const AxisUse& use) {
     return std::nullopt;
   }
   const bool drops = use.reduces && !node.attr("keep_dims").as_bool();
+  const int64_t shrink_mask = node.attr("shrink_axis_mask").as_int();
   for (int axis = 0; axis < layout.rank; ++axis) {
-    const bool shrunk = (node.attr("shrink_axis_mask").as_int() >> axis) & 1;
+    const bool shrunk = (shrink_mask >> axis) & 1;
     if (shrunk || (drops && std::ranges::count(*axes, axis) > 0)) layout.dropped.push_back(axis);
   }
   // Quantized sums pick a kernel by their axes, and the kernels round differently.
@@ -140,7 +148,7 @@ std::optional<Layout> AxisLayout(Node node, const AxisUse& use) {
 bool IsTransposable(Value value) {
   constexpr std::array kTypes = {DType::kFloat32, DType::kInt8,  DType::kUInt8, DType::kInt16,
                                  DType::kInt32,   DType::kInt64, DType::kBool};
-  return !value || std::ranges::count(kTypes, value.dtype()) > 0;
+  return !value || std::ranges::find(kTypes, value.dtype()) != kTypes.end();
 }
 
 int64_t PermuteMask(int64_t mask, const Permutation& permutation) {
@@ -153,7 +161,7 @@ int64_t PermuteMask(int64_t mask, const Permutation& permutation) {
 
 std::optional<Layout> LayoutOf(Node node) {
   if (!node || !node.has(Trait::kPure)) return std::nullopt;
-  const AxisUse* use = node.has(Trait::kElementwise) ? nullptr : AxisUseOf(node);
+  const AxisUse* use = AxisUseOf(node);
   if ((!use && !node.has(Trait::kElementwise)) || node.has_effects()) return std::nullopt;
   std::optional<Layout> layout = use ? AxisLayout(node, *use) : ElementwiseLayout(node);
   if (!layout || layout->rank < 2 || layout->rank > kMaxTransposeRank ||
@@ -168,10 +176,22 @@ std::optional<Layout> LayoutOf(Node node) {
   return layout;
 }
 
+Values DataOf(Node node) {
+  const AxisUse* use = AxisUseOf(node);
+  if (NumData(node, use) == 1) return {node.operand(FirstData(use))};
+  return node.operands();
+}
+
+NodePattern relayoutable() {
+  std::vector<std::string> names;
+  for (const AxisUse& use : kAxisUses) names.emplace_back(use.op);
+  return is_op(Trait::kElementwise | Trait::kPure) | is_op(names);
+}
+
 Node Relayout(Edit& edit, Node node, ValueSpan data, const Permutation& permutation) {
   const Layout layout = *LayoutOf(node);
   Values operands = node.operands();
-  std::ranges::copy(data, operands.begin() + layout.first_data);
+  std::ranges::copy(data, operands.begin() + FirstData(AxisUseOf(node)));
   Attrs changes;
   if (const AxisUse* use = AxisUseOf(node)) {
     const auto set_ints = [&](int index, const Dims& ints) {

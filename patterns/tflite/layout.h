@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "graft/pattern/pattern.h"
 #include "graft/rewrite/edit.h"
 #include "tflite/permutation.h"
 
@@ -12,9 +13,6 @@ namespace graft::patterns::tfl {
 
 struct Layout {
   int rank = 0;
-  // The operands that hold data. The others are constants that speak of axes.
-  int first_data = 0;
-  int num_data = 1;
   // The axes that the results lack, as after a reduction without `keep_dims`.
   Dims dropped = {};
   // Whether floats may round differently in another layout.
@@ -23,6 +21,13 @@ struct Layout {
 
 // Nothing if the operator is tied to its layout.
 std::optional<Layout> LayoutOf(Node node);
+
+// The operands that hold data, of a node with a layout. The others are constants that speak of
+// axes.
+Values DataOf(Node node);
+
+// The kinds of operator that can have one.
+NodePattern relayoutable();
 
 // Stages `node` for `data` that is transposed by `permutation`. Its results are transposed by what
 // remains of that without the dropped axes.

@@ -39,15 +39,6 @@ bool Linear::pads_nothing() const {
   return node_.attr("padding").as_string() == "VALID" || (kernel[1] == 1 && kernel[2] == 1);
 }
 
-int64_t Linear::OutputOf(int64_t index) const {
-  return is_depthwise() ? index % outputs()
-                        : index / (weights().shape().num_elements() / outputs());
-}
-
-int64_t Linear::InputOf(int64_t index) const {
-  return is_depthwise() ? OutputOf(index) / (outputs() / inputs()) : index % inputs();
-}
-
 std::optional<std::vector<float>> Linear::FloatWeights() const {
   if (!weights().constant() || !IsFloat32(weights())) return std::nullopt;
   return ToVector(*weights().constant());

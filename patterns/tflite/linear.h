@@ -38,9 +38,16 @@ class Linear {
   // Whether no window reaches beyond the data.
   bool pads_nothing() const;
 
-  // Which channels the weight at a flat index connects.
-  int64_t OutputOf(int64_t index) const;
-  int64_t InputOf(int64_t index) const;
+  // Calls `visit(index, output)` for each weight, with its flat index and its output channel.
+  void ForEachWeight(auto visit) const {
+    const int64_t count = weights().shape().num_elements(), channels = outputs();
+    const int64_t run = is_depthwise() ? 1 : count / channels;
+    for (int64_t index = 0; index < count;) {
+      for (int64_t output = 0; output < channels; ++output) {
+        for (const int64_t end = index + run; index < end; ++index) visit(index, output);
+      }
+    }
+  }
 
   // Nothing unless the operand is a float32 constant. An absent bias is zeros.
   std::optional<std::vector<float>> FloatWeights() const;

@@ -25,25 +25,17 @@ struct Examined {
   NodeSet nodes;
 };
 
-Values DataOf(Node node) {
-  const Layout layout = *LayoutOf(node);
-  Values data;
-  for (int i = 0; i < layout.num_data; ++i) data.push_back(node.operand(layout.first_data + i));
-  return data;
-}
-
 // The operators connected to `start`, in the order in which they run. A result that lacks axes ends
 // the region, and so does an operator whose rounding must not change.
 std::vector<Node> GrowRegion(Edit& edit, Node start, bool may_round) {
   NodeSet& examined = edit.context().state<Examined>().nodes;
-  const auto first = examined.contains(start) ? std::nullopt : LayoutOf(start);
-  if (!first) return {};
-  const int rank = first->rank;
+  int rank = -1;
   std::vector<Node> region;
   const auto join = [&](Node node, bool as_producer) {
-    if (examined.contains(node)) return;
+    if (!node.is_operator() || examined.contains(node)) return;
     const auto layout = LayoutOf(node);
-    if (!layout || layout->rank != rank) return;
+    if (!layout || (!region.empty() && layout->rank != rank)) return;
+    rank = layout->rank;
     if (layout->rounds && (!may_round || FeedsQuantizer(edit, node))) return;
     if (as_producer && !layout->dropped.empty()) return;
     examined.insert(node);
@@ -302,7 +294,7 @@ Rule SwitchRule(std::string name, Choice choice) {
     return Accept(change.rounds() ? Exactness::kRounding : Exactness::kExact);
   };
   return {std::move(name),
-          is_op(Trait::kPure),
+          relayoutable(),
           rewrite,
           {.exactness = choice.may_round ? Exactness::kRounding : Exactness::kExact}};
 }

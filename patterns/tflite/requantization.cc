@@ -186,10 +186,9 @@ Rule CentreWeights() {
     centred.scales.resize(op.outputs(), centred.scales.front());
     centred.zero_points.assign(op.outputs(), 0);
     centred.axis = op.output_axis();
-    for (int64_t i = 0; i < reals.num_elements(); ++i) {
-      float& scale = centred.scales[op.OutputOf(i)];
-      scale = std::max(scale, std::abs(reals.elements<float>()[i]) / 127);
-    }
+    op.ForEachWeight([&, all = reals.elements<float>()](int64_t i, int64_t output) {
+      centred.scales[output] = std::max(centred.scales[output], std::abs(all[i]) / 127);
+    });
     GRAFT_ASSIGN_OR_RETURN(const Tensor weights,
                            eval::Quantize(reals, op.weights().type().WithQuantization(centred)));
     return ReplaceWithParameters(edit, match.root(), op, weights, RealBias(op));

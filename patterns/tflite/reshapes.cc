@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include "generic/forward.h"
 #include "tflite/builders.h"
@@ -103,38 +104,49 @@ Rule MergeDynamicReshapes() {
               });
 }
 
-// An elementwise operator on `x`, whose other operand, if any, is a scalar.
-NodePattern pointwise(const Pattern& x) {
-  auto op = is_op(Trait::kElementwise | Trait::kPure);
-  auto one = wildcard().where("a scalar", [](Value value) {
-    return value.rank() <= 1 && value.shape().num_elements() == 1;
-  });
-  // The scalar comes first, so that a chain is followed only through the operand that can go on.
-  return (op(x) | op.commutative()(one, x)).where("free of axes", [](Node node) {
-    return !IsPerChannel(node) && !node.is("tfl.prelu");
-  });
+bool IsScalar(Value value) { return value.rank() <= 1 && value.shape().num_elements() == 1; }
+
+// The operand of an elementwise operator whose other operand, if any, is a scalar. Or else null.
+Value PointwiseOperand(Node node) {
+  if (!node.has(Trait::kElementwise | Trait::kPure) || node.num_operands() > 2 ||
+      IsPerChannel(node) || node.is("tfl.prelu")) {
+    return {};
+  }
+  if (!node.operand(1) || IsScalar(node.operand(1))) return node.operand(0);
+  return IsScalar(node.operand(0)) ? node.operand(1) : Value();
 }
 
 // reshape(f(reshape(x))) -> reshape(f(x)), for a chain f of elementwise operators
 Rule MergeReshapesAcrossElementwise() {
-  auto x = wildcard();
-  auto inner = reshape(x);
-  auto chain = repeated(inner, pointwise, 1, kMaxOperatorsBetween);
-  return Rule(
-      "MergeReshapesAcrossElementwise", reshape(chain).where("of a known shape", HasSettledShape),
-      [=](const Match& match, Edit& edit) -> Outcome {
-        const int rank = match[x].rank();
-        if (rank < 1 || rank > kMaxBroadcastRank) return Decline("the rank does not suit");
-        Value old = match[inner], value = match[x];
-        for (const Node op : match.covered()) {
-          if (op == match[inner] || op == match.root()) continue;
-          Values operands = op.operands();
-          std::ranges::replace(operands, old, value);
-          old = op;
-          value = CloneAs(edit, op, operands, match[x].shape());
-        }
-        return edit.Replace(match.root(), Reshape(edit, value, match.root().type().shape()));
-      });
+  auto last = is_op(Trait::kElementwise | Trait::kPure);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    absl::InlinedVector<Node, kMaxOperatorsBetween> chain;
+    Value old = match[last];
+    for (; !old.node().is("tfl.reshape"); old = PointwiseOperand(old.node())) {
+      if (!old.has_one_use() || old.node().has_effects() || chain.size() == kMaxOperatorsBetween) {
+        return Decline("no private chain leads to it from a reshape");
+      }
+      chain.push_back(old.node());
+    }
+    const Node inner = old.node();
+    if (!old.has_one_use() || inner.has_effects() || !KeepsElements(inner)) {
+      return Decline("the first reshape must stay");
+    }
+    Value value = inner.operand(0);
+    const Shape& shape = value.shape();
+    if (shape.rank() < 1 || shape.rank() > kMaxBroadcastRank) {
+      return Decline("the rank does not suit");
+    }
+    for (const Node op : std::views::reverse(chain)) {
+      Values operands = op.operands();
+      std::ranges::replace(operands, old, value);
+      old = op;
+      value = CloneAs(edit, op, operands, shape);
+    }
+    return edit.Replace(match.root(), Reshape(edit, value, match.root().type().shape()));
+  };
+  return Rule("MergeReshapesAcrossElementwise",
+              reshape(last).where("of a known shape", HasSettledShape), rewrite);
 }
 
 NodePattern broadcasting(const Pattern& a, const Pattern& b) {

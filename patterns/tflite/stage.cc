@@ -77,12 +77,12 @@ class Quantizers {
 
 Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers) {
   const auto guarded = [=](const Match& match, Edit& edit) -> Outcome {
+    Outcome outcome = rule.callback()(match, edit);
+    if (outcome.declined()) return outcome;
     for (const Node node : match.covered()) {
       if (node.has_effects() && !node.has(Trait::kRunsGraphs))
         return Decline("it reads a variable");
     }
-    Outcome outcome = rule.callback()(match, edit);
-    if (outcome.declined()) return outcome;
     const absl::Status status = outcome.accepted() ? edit.status() : outcome.status();
     if (!status.ok()) return Decline(std::string(status.message()));
     if (before_quantizers == BeforeQuantizers::kDecline &&

@@ -34,8 +34,8 @@ class Parameters {
     const auto shift = PerChannel(map.shift, op_.outputs());
     if (!scale || !shift) return Decline("the constant varies along more than the channels");
     if (!LoadBias() || (map.scales() && !LoadWeights())) return Decline(kNotFloat);
-    for (int64_t i = 0; weights_ && i < std::ssize(*weights_); ++i) {
-      (*weights_)[i] *= (*scale)[op_.OutputOf(i)];
+    if (weights_) {
+      op_.ForEachWeight([&](int64_t i, int64_t output) { (*weights_)[i] *= (*scale)[output]; });
     }
     for (int64_t i = 0; i < op_.outputs(); ++i)
       (*bias_)[i] = (*bias_)[i] * (*scale)[i] + (*shift)[i];
@@ -51,11 +51,13 @@ class Parameters {
     if (map.shifts() && !op_.pads_nothing()) return Decline("the padding would be shifted too");
     if (!LoadWeights() || (map.shifts() && !LoadBias())) return Decline(kNotFloat);
     std::vector<double> added(op_.outputs());
-    for (int64_t i = 0; i < std::ssize(*weights_); ++i) {
-      const int64_t input = op_.InputOf(i);
-      added[op_.OutputOf(i)] += (*weights_)[i] * (*shift)[input];
+    const int64_t inputs = op_.inputs();
+    const int64_t multiplier = op_.is_depthwise() ? op_.outputs() / inputs : 0;
+    op_.ForEachWeight([&](int64_t i, int64_t output) {
+      const int64_t input = multiplier != 0 ? output / multiplier : i % inputs;
+      added[output] += (*weights_)[i] * (*shift)[input];
       (*weights_)[i] *= (*scale)[input];
-    }
+    });
     for (int64_t i = 0; bias_ && i < op_.outputs(); ++i) (*bias_)[i] += added[i];
     return Accept();
   }

@@ -3,6 +3,8 @@
 // A handle is a small value that only reads. It goes stale when its node is erased: it then reads
 // as an empty node, and edits refuse it. It must not outlive its graph. References and views that
 // a handle returns last until its node is erased.
+//
+// Accessors are marked pure, so that a callback which asks the same thing twice pays once.
 
 #ifndef GRAFT_IR_NODE_H_
 #define GRAFT_IR_NODE_H_
@@ -43,7 +45,7 @@ class Handle {
  public:
   // False for a default-constructed handle, which also stands for an absent operand.
   explicit operator bool() const { return storage_ != nullptr; }
-  bool is_alive() const;
+  [[gnu::pure]] bool is_alive() const;
   // Small, dense and unique among the live nodes and values of a graph. Erasing frees it for reuse.
   uint32_t id() const { return id_; }
   // The handle must not be null.
@@ -84,17 +86,17 @@ struct Span {
 // A result of a node. Graph inputs and constants are nodes too.
 class GRAFT_INTERNAL_HANDLE Value : public internal::Handle {
  public:
-  const Type& type() const;
+  [[gnu::pure]] const Type& type() const;
   DType dtype() const { return type().dtype(); }
   const Shape& shape() const { return type().shape(); }
   int rank() const { return type().rank(); }
 
-  Node node() const;
+  [[gnu::pure]] Node node() const;
   int result_index() const;
-  bool is_input() const;
-  bool is_constant() const;
+  [[gnu::pure]] bool is_input() const;
+  [[gnu::pure]] bool is_constant() const;
   // Null unless the value is a constant whose data is at hand.
-  const Tensor* constant() const;
+  [[gnu::pure]] const Tensor* constant() const;
 
   // Being a graph output counts as a use.
   Uses uses() const;
@@ -105,13 +107,13 @@ class GRAFT_INTERNAL_HANDLE Value : public internal::Handle {
 
   std::string_view name() const;
   // What a file format says about the value beyond its type. It never affects matching.
-  const Attrs& annotations() const;
+  [[gnu::pure]] const Attrs& annotations() const;
 };
 
 class GRAFT_INTERNAL_HANDLE ConstantValue : public Value {
  public:
   // May be opaque.
-  const Tensor& tensor() const;
+  [[gnu::pure]] const Tensor& tensor() const;
 };
 
 using Values = absl::InlinedVector<Value, 4>;
@@ -128,7 +130,7 @@ class ValueSpan : public std::span<const Value> {
 
 class GRAFT_INTERNAL_HANDLE Node : public internal::Handle {
  public:
-  const OpDef& op() const;
+  [[gnu::pure]] const OpDef& op() const;
   bool is(std::string_view op_name) const { return op().name == op_name; }
   bool has(Trait traits) const { return op().has(traits); }
   // False for a graph input or a constant.
@@ -137,22 +139,22 @@ class GRAFT_INTERNAL_HANDLE Node : public internal::Handle {
   // runs graphs to have effects; `HasEffects` in analysis.h looks into them.
   bool has_effects() const;
 
-  int num_operands() const;
+  [[gnu::pure]] int num_operands() const;
   // Null if the operand is absent or beyond the last.
-  Value operand(int index) const;
+  [[gnu::pure]] Value operand(int index) const;
   Values operands() const;
 
-  int num_results() const;
+  [[gnu::pure]] int num_results() const;
   // Null if there is no such result.
-  Value result(int index = 0) const;
+  [[gnu::pure]] Value result(int index = 0) const;
   Values results() const;
   operator Value() const { return result(); }
   const Type& type() const { return result().type(); }
 
   // The attributes that differ from the operator's defaults.
-  const Attrs& attrs() const;
+  [[gnu::pure]] const Attrs& attrs() const;
   // The attribute, or else the operator's default, or else none.
-  const Attr& attr(std::string_view key) const;
+  [[gnu::pure]] const Attr& attr(std::string_view key) const;
 
   Span span() const;
   // The host compiler's own id for the node, 0 unless set. A replacement inherits it.

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <span>
@@ -75,10 +76,13 @@ class Shape {
   int rank() const { return has_rank_ ? static_cast<int>(dims_.size()) : -1; }
   const Dims& dims() const { return dims_; }
   // A negative axis counts from the end. An axis that the shape lacks gives kDynamic.
-  int64_t operator[](int64_t axis) const;
-  bool is_static() const;
+  int64_t operator[](int64_t axis) const {
+    if (axis < 0) axis += std::ssize(dims_);
+    return axis >= 0 && axis < std::ssize(dims_) ? dims_[axis] : kDynamic;
+  }
+  [[gnu::pure]] bool is_static() const;
   // kDynamic unless the shape is static and the count fits in 56 bits.
-  int64_t num_elements() const;
+  [[gnu::pure]] int64_t num_elements() const;
 
   friend bool operator==(const Shape&, const Shape&) = default;
 

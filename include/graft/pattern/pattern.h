@@ -54,7 +54,6 @@ Pattern IsQuantized(const Pattern& pattern, bool quantized);
 Pattern HasUses(const Pattern& pattern, int count);
 Pattern HasAttrs(const Pattern& pattern, const Attrs& attrs);
 Pattern Where(const Pattern& pattern, std::string what, std::function<bool(Value)> test);
-Pattern WhereNode(const Pattern& pattern, std::string what, std::function<bool(Node)> test);
 Pattern Shared(const Pattern& pattern);
 Pattern Either(const Pattern& first, const Pattern& second);
 Pattern Dominates(const Pattern& parent, const Pattern& path, const Pattern& child);
@@ -95,7 +94,9 @@ class PatternMethods : public Pattern {
     if constexpr (std::invocable<Test, Value>) {
       return As(internal::Where(*this, std::move(what), std::move(test)));
     } else {
-      return As(internal::WhereNode(*this, std::move(what), std::move(test)));
+      return where(std::move(what), [test = std::move(test)](Value value) mutable -> bool {
+        return std::invoke(test, value.node());
+      });
     }
   }
 
