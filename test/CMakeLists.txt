@@ -6,13 +6,21 @@ graft_test(core_test
     ir/graph_test.cc
     ir/text_test.cc
     pass/pipeline_test.cc
+    pattern/mistakes_test.cc
+    pattern/naive_model.cc
     pattern/naive_test.cc
     pattern/pattern_test.cc
     rewrite/edit_test.cc
     rewrite/partition_test.cc
+    rewrite/random_edit_test.cc
+    rewrite/revisit_test.cc
     rewrite/rewrite_test.cc
     support/toy.cc
   LIBRARIES graft::core)
+
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize")  # A sanitizer has an `operator new` of its own.
+  graft_test(allocation_test SOURCES rewrite/allocation_test.cc LIBRARIES graft::core)
+endif()
 
 if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(docs)

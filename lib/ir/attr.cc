@@ -158,10 +158,7 @@ const Attr* Attrs::Search(std::string_view key) const {
   return nullptr;
 }
 
-const Attr& Attrs::operator[](std::string_view key) const {
-  const Attr* value = Find(key);
-  return value != nullptr ? *value : internal::Empty<Attr>();
-}
+constinit const Attr Attrs::kNone;
 
 void Attrs::Set(std::string_view key, Attr value) {
   const auto at = LowerBound(entries_, key);

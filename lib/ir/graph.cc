@@ -214,7 +214,7 @@ void Graph::AddOutput(Value value) { AddOutput({value, std::string(value.name())
 
 [[gnu::noinline]] void Graph::SetName(Value value, std::string_view name) {
   const Id id = storage_->IdOf(value);
-  if (id != 0 && name != value.name()) storage_->EditDetails(id).name = name;
+  if (id != 0 && name != value.name()) storage_->EditDetails(id).name = std::string(name);
 }
 
 void Graph::SetAnnotations(Value value, const Attrs& annotations) {

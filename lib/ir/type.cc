@@ -28,8 +28,6 @@ constexpr auto kDTypes = std::to_array<DTypeFacts>({
 });
 static_assert(kDTypes.size() == static_cast<size_t>(DType::kVariant) + 1);
 
-uint32_t BitsOf(float scale) { return std::bit_cast<uint32_t>(scale); }
-
 bool SameQuantization(const Quantization* a, const Quantization* b) {
   return a == b || (a != nullptr && b != nullptr && *a == *b);
 }
@@ -129,7 +127,9 @@ size_t Type::Hash() const {
   };
   for (const int64_t dim : shape_.dims()) add(dim);
   if (quantization_ != nullptr) {
-    for (const float scale : quantization_->scales) add(BitsOf(scale));
+    const std::vector<float>& scales = quantization_->scales;
+    add(absl::HashOf(absl::string_view(reinterpret_cast<const char*>(scales.data()),
+                                       scales.size() * sizeof(float))));
     // Zero points that differ by channel are rare.
     if (!quantization_->zero_points.empty()) add(quantization_->zero_points[0]);
   }
@@ -137,13 +137,7 @@ size_t Type::Hash() const {
 }
 
 bool operator==(const Type& a, const Type& b) {
-  const std::span<const int64_t> these = a.shape_.dims();
-  const std::span<const int64_t> those = b.shape_.dims();
-  if (a.dtype_ != b.dtype_ || these.size() != those.size()) return false;
-  for (size_t i = 0; i < these.size(); ++i) {
-    if (these[i] != those[i]) return false;
-  }
-  return a.shape_.has_rank() == b.shape_.has_rank() &&
+  return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ &&
          SameQuantization(a.quantization(), b.quantization());
 }
 

@@ -101,7 +101,7 @@ class Verifier {
   absl::Status CheckResults(Id id) {
     for (uint32_t i = 0; i < storage_.NumResults(id); ++i) {
       const Id value = storage_.Result(id, i);
-      defined_[value] = true;
+      defined_[value] = 1;
       UseId prev = 0;
       for (UseId at = storage_[value].first_use; at != 0; prev = at, at = storage_.use(at).next) {
         if (storage_.use(at).value != value || storage_.use(at).prev != prev) {
@@ -109,14 +109,17 @@ class Verifier {
         }
         ++listed_uses_;
       }
-      GRAFT_RETURN_IF_ERROR(VerifyType(storage_.TypeOf(value)));
+      const TypeId type = storage_[value].type;
+      if (type >= is_verified_.size()) is_verified_.resize(2 * size_t{type} + 1);
+      if (!std::exchange(is_verified_[type], 1))
+        GRAFT_RETURN_IF_ERROR(VerifyType(storage_.type(type)));
     }
     return absl::OkStatus();
   }
 
   absl::Status CheckPayload(Id id) const {
     if (storage_[id].op == kConstantOp) return VerifyTensor(storage_.TensorOf(id));
-    if (storage_.module == nullptr) return absl::OkStatus();
+    if (storage_.module == nullptr || storage_.AttrsOf(id).empty()) return absl::OkStatus();
     for (const GraphRef ref : GraphsIn(storage_.AttrsOf(id))) {
       if (storage_.module->Find(ref) == nullptr) return Invalid("there is no graph ", ref.index);
     }
@@ -124,7 +127,8 @@ class Verifier {
   }
 
   const Storage& storage_;
-  std::vector<bool> defined_;
+  std::vector<uint8_t> defined_;
+  std::vector<uint8_t> is_verified_;  // By type.
   // Entries of use lists, less the operands and outputs that should be in them.
   int64_t listed_uses_ = 0;
 };

@@ -28,6 +28,8 @@ class Allowance {
 
   // If not, the operators are in `ops`.
   bool takes_any() const { return takes_any_; }
+  // Whether "any" includes inputs and constants.
+  bool takes_any_leaf() const { return takes_any_leaf_; }
   // How many operands it describes there.
   size_t num_operands() const { return std::min(num_operands_, kMostOperands); }
   int visits() const { return visits_; }
@@ -40,10 +42,12 @@ class Allowance {
         !step.SameNodeChildren().empty() && (step.kind != Step::Kind::kResult || is_root);
     if (++visits_ <= kMostVisits && leads_on) {
       for (const StepId child : step.SameNodeChildren()) Visit(child, path, is_root);
+    } else if (step.kind == Step::Kind::kAbsent) {
+      ops_.push_back(kNoOp);
     } else if (step.kind == Step::Kind::kLeaf) {
       ops_.push_back(path == 0 ? step.ops[0] : kNoOp);
     } else if (step.kind != Step::Kind::kOp || visits_ > kMostVisits) {
-      takes_any_ = true;
+      takes_any_ = takes_any_leaf_ = true;
     } else if (path == 0) {
       takes_any_ |= step.other_admission != Admission::kRefused;
       ops_.insert(ops_.end(), step.ops.begin(), step.ops.end());
@@ -63,6 +67,7 @@ class Allowance {
   const std::vector<Step>& steps_;
   std::vector<OpId>& ops_;
   bool takes_any_ = false;
+  bool takes_any_leaf_ = false;
   size_t num_operands_ = 0;
   int visits_ = 0;
 };
@@ -104,10 +109,15 @@ class DecisionTree::Builder {
   void AllowFirstOperands(const Program& program) {
     uint64_t bits = Allowance(program, 1, ops_).takes_any() ? ~uint64_t{0} : 0;
     for (const OpId op : ops_) bits |= BitOf(op);
-    if (Allowance(program, 0, ops_).takes_any()) {
+    if (const Allowance root(program, 0, ops_); root.takes_any()) {
       for (uint64_t& allowed : tree_.first_operands_) allowed |= bits;
+      tree_.has_operator_root_ = true;
+      tree_.has_leaf_root_ |= root.takes_any_leaf();
     }
-    for (const OpId op : ops_) tree_.first_operands_[op % kRoots] |= bits;
+    for (const OpId op : ops_) {
+      tree_.first_operands_[op % kRoots] |= bits;
+      (op >= kFirstOperator ? tree_.has_operator_root_ : tree_.has_leaf_root_) = true;
+    }
   }
 
   State Store(const std::vector<uint32_t>& numbers) {
@@ -120,8 +130,13 @@ class DecisionTree::Builder {
 
   uint32_t StateFor(Question question) {
     if (question.programs.empty()) return kNoPrograms;
-    // Where one program is left, further tests would only repeat what its search does.
-    if (question.programs.size() == 1 || budget_ <= 0) question.places.clear();
+    if (budget_ <= 0) question.places.clear();
+    // Where one program is left, tests repeat what its search does. They pay only near the root,
+    // and where the search would try several ways.
+    if (question.programs.size() == 1) {
+      const bool has_choices = !programs_[question.programs[0]]->code.filters.empty();
+      std::erase_if(question.places, [&](Path path) { return !has_choices || path > 0xFFU; });
+    }
     budget_ -= std::ssize(question.programs);
     const auto [at, is_new] = known_.try_emplace(std::move(question), tree_.states_.size());
     if (is_new) {

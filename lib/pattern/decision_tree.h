@@ -24,6 +24,8 @@ class DecisionTree {
 
   // False if no program can have this operator as its root.
   bool HasRoot(OpId op) const { return first_operands_[op % kRoots] != 0; }
+  bool has_operator_root() const { return has_operator_root_; }
+  bool has_leaf_root() const { return has_leaf_root_; }
   // A glance at the node and its first operand, which is all that most nodes need.
   [[gnu::always_inline]] bool MayMatch(const Storage& storage, const Record& root) const {
     const uint64_t allowed = first_operands_[root.op % kRoots];
@@ -73,6 +75,8 @@ class DecisionTree {
   std::array<uint32_t, kRoots> roots_ = {};
   // For each root, the bits of the operators that some program allows as its first operand.
   std::array<uint64_t, kRoots> first_operands_ = {};
+  bool has_operator_root_ = false;
+  bool has_leaf_root_ = false;
 };
 
 }  // namespace graft::internal

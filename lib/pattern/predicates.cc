@@ -149,8 +149,9 @@ Pattern HasUses(const Pattern& pattern, int count) {
 }
 
 Pattern HasAttrs(const Pattern& pattern, const Attrs& attrs) {
-  return Test(pattern, Cat("has_attr(", graft::ToString(attrs), ")"),
-              Cat("a node with ", graft::ToString(attrs)), [attrs](Value value) {
+  const std::string spelled = graft::ToString(attrs);
+  return Test(pattern, Cat("has_attr(", spelled, ")"), Cat("a node with ", spelled),
+              [attrs](Value value) {
                 return std::ranges::all_of(attrs, [&](const Attrs::Entry& wanted) {
                   return AttrMatches(AttrOfNodeOrCallee(value.node(), wanted.first), wanted.second);
                 });
@@ -158,8 +159,7 @@ Pattern HasAttrs(const Pattern& pattern, const Attrs& attrs) {
 }
 
 Pattern Where(const Pattern& pattern, std::string what, std::function<bool(Value)> test) {
-  std::string text = Cat("where(", what, ")");
-  return Test(pattern, std::move(text), std::move(what), std::move(test), Looked::kAtTests);
+  return Test(pattern, "", std::move(what), std::move(test), Looked::kAtTests);
 }
 
 }  // namespace internal

@@ -76,7 +76,8 @@ class Printer {
         }
         return Cat(HeadToString(term), "(", term.any_operands ? "..." : Join(children, ", "), ")");
       case Term::Kind::kTest:
-        return Cat(Print(*children[0]), ".", term.text);
+        return Cat(Print(*children[0]), ".",
+                   term.text.empty() ? Cat("where(", term.what, ")") : term.text);
       case Term::Kind::kShared:
         return Print(*children[0]) + ".shared()";
       case Term::Kind::kEither:

@@ -195,12 +195,12 @@ class Compiler {
       op.other_admission = admission(false);
     }
     op.can_swap = op.other_admission == Admission::kEitherOrder;
-    if (ids.empty()) return;
+    // An operator pattern that takes all others lists none, and so refuses just leaves.
     std::ranges::sort(ids);
-    op.admissions.resize(ids.back() - ids.front() + 1);
+    op.admissions.resize(ids.empty() ? kFirstOperator : ids.back() + 1);
     for (const OpId id : ids) {
       const Admission own = admission(table.ops[id]->has(Trait::kCommutative));
-      op.admissions[id - ids.front()] = own;
+      op.admissions[id] = own;
       op.can_swap = op.can_swap || own == Admission::kEitherOrder;
     }
   }

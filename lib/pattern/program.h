@@ -63,8 +63,8 @@ struct Step {
   Ids children = {};
   // Ascending.
   absl::InlinedVector<OpId, 4> ops = {};
-  // For each id from the first of `ops` to the last.
-  absl::InlinedVector<Admission, 8> admissions = {};
+  // By id, up to the last of `ops`.
+  std::vector<Admission> admissions = {};
   // For kElement: the steps that only it reaches.
   Ids locals = {};
   // The operator steps that may have outside users where they bind the same node as this one.
@@ -72,10 +72,8 @@ struct Step {
   const Term* term = nullptr;
   std::shared_ptr<const struct Program> body = nullptr;
 
-  Admission Admits(OpId op) const {
-    const size_t at = ops.empty() ? 0 : static_cast<size_t>(op) - ops[0];
-    const Admission listed = at < admissions.size() ? admissions[at] : Admission::kRefused;
-    return listed == Admission::kRefused && op >= kFirstOperator ? other_admission : listed;
+  [[gnu::always_inline]] Admission Admits(OpId op) const {
+    return op < admissions.size() ? admissions[op] : other_admission;
   }
   // The children that a search may run. Those of a chain include links that only others reach.
   std::span<const StepId> Branches() const {

@@ -160,19 +160,17 @@ const Instruction* Search::ExecuteRare(const Instruction* at, Id value, uint32_t
   }
 }
 
-[[gnu::always_inline]] inline const Instruction* Search::Execute(const Instruction* at,
-                                                                 uint32_t state) {
+[[gnu::always_inline]] inline const Instruction* Search::Execute(const Instruction* at) {
   Id* const slots = bindings_.slots;
   const Id value = slots[at->in];
   const auto next_if = [at](bool holds) { return holds ? at + 1 : nullptr; };
   switch (at->kind) {
+    case Do::kOp:
+      return MatchOp(at, value);
     case Do::kListOp:
       return MatchIrregularOp(at, value);
-    case Do::kAnyOperands: {
-      const Record& record = storage_[value];
-      const bool is_admitted = step(at->step).Admits(record.op) != Admission::kRefused;
-      return is_admitted ? FinishOp(at, record, Admission::kInOrder) : nullptr;
-    }
+    case Do::kAnyOperands:
+      return MatchAnyOperands(at, value);
     case Do::kSwap:
       std::swap(slots[at->out], slots[at->out + 1]);
       return at + 1;
@@ -182,12 +180,8 @@ const Instruction* Search::ExecuteRare(const Instruction* at, Id value, uint32_t
       return next_if(value == 0);
     case Do::kSame:
       return next_if(value == slots[at->out]);
-    case Do::kTest: {
-      const Term& term = *step(at->step).term;
-      if (term.test(storage_.Make<Value>(value))) return at + 1;
-      looked_ = std::max(looked_, term.looks);
-      return nullptr;
-    }
+    case Do::kTest:
+      return Test(at, value);
     case Do::kBind:
     case Do::kCall:
       return Enter(at, value);
@@ -205,7 +199,7 @@ const Instruction* Search::ExecuteRare(const Instruction* at, Id value, uint32_t
     case Do::kNextOperand:
       return NextOperand(at, value);
     default:
-      return ExecuteRare(at, value, state);
+      return ExecuteRare(at, value, 0);
   }
 }
 
@@ -219,13 +213,10 @@ bool Search::Run(const Instruction* at, uint32_t floor) {
       at = choice.at;
       state = choice.state;
     }
-    while (true) {
-      if (at->kind == Do::kDone) return true;
-      const Instruction* const next =
-          at->kind == Do::kOp ? MatchOp(at, bindings_.slots[at->in]) : Execute(at, state);
-      state = 0;
-      if (next == nullptr) break;
+    const Instruction* next = state != 0 ? ExecuteRare(at, bindings_.slots[at->in], state) : at;
+    for (; next != nullptr; next = Execute(at)) {
       at = next;
+      if (at->kind == Do::kDone) return true;
     }
     if (bindings_.program->code.explains) [[unlikely]]
       NoteFailure(*at);

@@ -65,7 +65,17 @@ class Search {
       at = MatchOp(at, value);
       if (at == nullptr) return Next();
     }
-    return at->kind == Instruction::Kind::kDone || Run(at, 0);
+    if (at->kind == Instruction::Kind::kDone) return true;
+    // A test of any operator is run at every node of a graph.
+    if (at->kind == Instruction::Kind::kAnyOperands && !program.code.explains) {
+      const Id node = bindings_.slots[at->in];
+      at = MatchAnyOperands(at, node);
+      if (at != nullptr && at->kind == Instruction::Kind::kTest)
+        at = Test(at, bindings_.slots[at->in]);
+      if (at == nullptr) return Next();
+      if (at->kind == Instruction::Kind::kDone) return true;
+    }
+    return Run(at, 0);
   }
   // Finds the next one. The graph must not have changed.
   bool Next() { return !choices_.empty() && Run(nullptr, 0); }
@@ -122,10 +132,12 @@ class Search {
   // Starts at `at`, or with the latest choice if that is null. It leaves `floor` choices alone.
   bool Run(const Instruction* at, uint32_t floor);
   // Each of these runs one instruction, and gives the next one, or null if it fails.
-  const Instruction* Execute(const Instruction* at, uint32_t state);
+  const Instruction* Execute(const Instruction* at);
   const Instruction* ExecuteRare(const Instruction* at, Id value, uint32_t state);
   const Instruction* MatchOp(const Instruction* at, Id node);
   const Instruction* MatchIrregularOp(const Instruction* at, Id node);
+  const Instruction* MatchAnyOperands(const Instruction* at, Id node);
+  const Instruction* Test(const Instruction* at, Id value);
   const Instruction* FinishOp(const Instruction* at, const Record& node, Admission admission);
   const Instruction* Enter(const Instruction* at, Id value);
   const Instruction* Branch(const Instruction* at, Id value);
@@ -174,6 +186,20 @@ class Search {
     if (bindings_.slots[at->out] != bindings_.slots[at->out + 1]) Offer(at + 1);
   }
   return at + at->jump;
+}
+
+[[gnu::always_inline]] inline const Instruction* Search::MatchAnyOperands(const Instruction* at,
+                                                                          Id node) {
+  const Record& record = storage_[node];
+  const bool is_admitted = step(at->step).Admits(record.op) != Admission::kRefused;
+  return is_admitted ? FinishOp(at, record, Admission::kInOrder) : nullptr;
+}
+
+[[gnu::always_inline]] inline const Instruction* Search::Test(const Instruction* at, Id value) {
+  const Term& term = *step(at->step).term;
+  if (term.test(storage_.Make<Value>(value))) return at + 1;
+  looked_ = std::max(looked_, term.looks);
+  return nullptr;
 }
 
 [[gnu::always_inline]] inline const Instruction* Search::MatchOp(const Instruction* at, Id node) {

@@ -57,7 +57,7 @@ struct Term {
   bool any_operands = false;
   // For kChain, how many of the children may end it.
   int index = 0;
-  // How a test is printed, and what completes "is not ..." when it fails.
+  // How a test is printed unless it is a `where`, and what completes "is not ..." when it fails.
   std::string text = {};
   std::string what = {};
   std::function<bool(Value)> test = nullptr;

@@ -15,10 +15,11 @@ void Agenda::Begin() {
   next_ = 0;
 }
 
-void Agenda::StartWhole(bool with_leaves) {
+void Agenda::StartWhole(bool with_operators, bool with_leaves) {
   Begin();
   const bool is_forward = order_ == Order::kProducersFirst;
-  ahead_ = is_forward ? storage_.operators.first : storage_.operators.last;
+  ahead_ = 0;
+  if (with_operators) ahead_ = is_forward ? storage_.operators.first : storage_.operators.last;
   if (!with_leaves) return;
   if (is_forward) ListLeaves();
   ListAhead();
@@ -33,7 +34,7 @@ void Agenda::ListLeaves() {
 }
 
 void Agenda::ListAhead() {
-  entries_.reserve(entries_.size() + storage_.operators.size);
+  if (ahead_ != 0) entries_.reserve(entries_.size() + storage_.operators.size);
   for (; ahead_ != 0; ahead_ = storage_[ahead_].*beyond_) List(ahead_);
 }
 

@@ -36,8 +36,8 @@ class Agenda {
   Agenda& operator=(const Agenda&) = delete;
   ~Agenda();
 
-  // Starts a sweep over every operator, and over inputs and constants too if `with_leaves`.
-  void StartWhole(bool with_leaves);
+  // Starts a sweep over all operators, all inputs and constants, or both.
+  void StartWhole(bool with_operators, bool with_leaves);
   // Starts one over the live ones among these nodes, which may come twice. False if there are none.
   bool StartPartial(std::span<const Stamp> nodes);
 

@@ -1,16 +1,18 @@
 #include "lib/rewrite/backlog.h"
 
+#include <limits>
+
 namespace graft::internal {
 namespace {
 
-// No more users of one node are followed than this, so that a value with very many costs no more
-// than others. One whole sweep then makes up for all that were left out.
+// Within a run, no more users of one node are followed than this, so that a value with very many
+// costs no more than others. One whole sweep then makes up for all that were left out.
 constexpr int kMostUsersFollowed = 16;
 
 }  // namespace
 
 // Lists in `roots_` the nodes at which a pattern could see one of these.
-void Backlog::FindRootsNear(std::span<const Stamp> changed) {
+void Backlog::FindRootsNear(std::span<const Stamp> changed, int64_t most_users) {
   reached_.clear();
   roots_.clear();
   const auto reach = [&](Id node) {
@@ -27,7 +29,7 @@ void Backlog::FindRootsNear(std::span<const Stamp> changed) {
       int followed = 0;
       owes_whole_sweep_ |= !storage_.AllUses(reached_[begin], [&](UseId use) {
         reach(storage_.use(use).user);
-        return ++followed <= kMostUsersFollowed;
+        return ++followed <= most_users;
       });
     }
   }
@@ -38,7 +40,7 @@ void Backlog::FindRootsNear(std::span<const Stamp> changed) {
 }
 
 bool Backlog::StartNearChanges(Agenda& agenda) {
-  FindRootsNear(changed_);
+  FindRootsNear(changed_, kMostUsersFollowed);
   changed_.clear();
   return agenda.StartPartial(roots_);
 }
@@ -48,8 +50,7 @@ bool Backlog::Resume(const Bookmark& bookmark, Agenda& agenda) {
   if (journal == nullptr || journal != storage_.journal.get()) return false;
   const auto changed = std::span<const Stamp>(journal->nodes).subspan(bookmark.position);
   if (!IsWorthListing(std::ssize(changed))) return false;
-  FindRootsNear(changed);
-  if (TakeOwesWholeSweep()) return false;
+  FindRootsNear(changed, std::numeric_limits<int>::max());
   for (const Stamp node : bookmark.doubts) roots_.push(node);
   agenda.StartPartial(roots_);
   return true;

@@ -59,7 +59,7 @@ class Backlog {
  private:
   // Listing a node costs as much as passing several.
   bool IsWorthListing(int64_t nodes) const { return nodes * 4 <= storage_.operators.size; }
-  void FindRootsNear(std::span<const Stamp> changed);
+  void FindRootsNear(std::span<const Stamp> changed, int64_t most_users);
 
   Storage& storage_;
   const RuleSet::Compiled& rules_;

@@ -57,6 +57,8 @@ void Committer::ChangeOutputs(const Action& action) {
   const OutputRecord& output =
       action.kind == Kind::kAddOutput ? new_outputs_.back() : storage_.outputs[action.index];
   restated_outputs_.push_back(output.use);
+  // Even a local rule may have declined because this was an output.
+  NoteChange(storage_.NodeOf(storage_.use(output.use).value));
   Point(output.use, action.value);
 }
 

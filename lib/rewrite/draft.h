@@ -141,6 +141,8 @@ struct Draft {
   uint32_t kinds = 0;  // Of the actions, a bit for each.
   // Set if it shows at a glance that the actions change the graph.
   bool is_change = false;
+  // Set once a callback asks for the graph or the context. The driver clears it.
+  bool has_looked_far = false;
   // Whether any of the next three is in use.
   bool has_rest = false;
   absl::Status status;

@@ -130,7 +130,7 @@ class Driver {
   };
 
   void StartWhole() {
-    agenda_.StartWhole(set_.tree.HasRoot(kInputOp) || set_.tree.HasRoot(kConstantOp));
+    agenda_.StartWhole(set_.tree.has_operator_root(), set_.tree.has_leaf_root());
   }
 
   void Sweep() {
@@ -305,7 +305,7 @@ class Driver {
   [[gnu::noinline]] Step Reject(const Attempt& attempt, const Outcome& outcome) {
     if (!outcome.declined()) return Fail(attempt, outcome.status());
     draft_.Discard();
-    if (!attempt.rule.options().is_local) Doubt();
+    if (std::exchange(draft_.has_looked_far, false) || !attempt.rule.options().is_local) Doubt();
     ++attempt.counts.declined;
     if (attempt.explains) NoteRefusal(Cat("the rule declined: ", outcome.reason()));
     return Step::kNextBinding;

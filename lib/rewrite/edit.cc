@@ -156,8 +156,15 @@ void StageRemoveInput(Draft& draft, Value input, Value successor) {
 
 }  // namespace
 
-const Graph& Edit::graph() const { return *draft_.storage.graph; }
-Context& Edit::context() const { return draft_.context; }
+const Graph& Edit::graph() const {
+  draft_.has_looked_far = true;
+  return *draft_.storage.graph;
+}
+
+Context& Edit::context() const {
+  draft_.has_looked_far = true;
+  return draft_.context;
+}
 const absl::Status& Edit::status() const { return draft_.status; }
 
 Outcome Edit::Replace(Value old, Value replacement) {

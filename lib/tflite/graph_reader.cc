@@ -22,13 +22,14 @@ class GraphReader {
         opcodes_(opcodes),
         context_(std::move(context)),
         subgraph_(*file.model().subgraphs()->Get(context_.index)),
-        origin_(Cat("subgraph ", context_.index)),
+        span_(Span::At({Cat("subgraph ", context_.index)})),
         graph_(graph),
         values_(Items(subgraph_.tensors()).size()),
         is_claimed_(values_.size()) {}
 
   absl::Status Run() {
     graph_.set_name(std::string(Text(subgraph_.name())));
+    graph_.Reserve(std::ssize(values_), 2 * std::ssize(values_));
     for (const int32_t index : Items(subgraph_.inputs())) {
       GRAFT_RETURN_IF_ERROR(About(index, ReadInput(index)));
     }
@@ -45,7 +46,7 @@ class GraphReader {
       graph_.attrs().Set(key::kDebugIndex, subgraph_.debug_metadata_index());
     }
     if (has_debug_indices_ || graph_.attrs().Find(key::kControlEdges) != nullptr) {
-      graph_.attrs().Set(key::kOrigin, origin_);
+      graph_.attrs().Set(key::kOrigin, span_.first.name);
     }
     return absl::OkStatus();
   }
@@ -66,12 +67,12 @@ class GraphReader {
                   has_name ? Cat(" ", ToString(Attr(Name(index).substr(0, 100)))) : "");
   }
 
-  absl::StatusOr<TensorInfo> Info(int32_t index, bool is_constant) const {
-    GRAFT_ASSIGN_OR_RETURN(TensorInfo info, ReadTensorInfo(Table(index), is_constant));
+  absl::Status ReadInfo(int32_t index, bool is_constant, TensorInfo& info) const {
+    GRAFT_RETURN_IF_ERROR(ReadTensorInfo(Table(index), is_constant, info));
     if (!context_.arena_offsets.empty() && context_.arena_offsets[index] != -1) {
       info.annotations.Set(key::kArenaOffset, context_.arena_offsets[index]);
     }
-    return info;
+    return absl::OkStatus();
   }
 
   void Bind(int32_t index, Value value, const Attrs& annotations) {
@@ -99,7 +100,7 @@ class GraphReader {
   }
 
   // For a tensor that gets its contents while the model runs.
-  absl::StatusOr<TensorInfo> ReadActivation(int32_t index) {
+  absl::Status ReadActivation(int32_t index, TensorInfo& info) {
     GRAFT_RETURN_IF_ERROR(Check(index));
     if (values_[index] || is_claimed_[index]) {
       return Invalid("it is defined twice, or used before it is defined");
@@ -107,9 +108,9 @@ class GraphReader {
     if (IsEncoded(Table(index))) {
       return Unimplemented("only a constant can be sparse, external or quantized in blocks");
     }
-    GRAFT_ASSIGN_OR_RETURN(TensorInfo info, Info(index, /*is_constant=*/false));
+    GRAFT_RETURN_IF_ERROR(ReadInfo(index, /*is_constant=*/false, info));
     if (Table(index).is_variable()) info.annotations.Set(key::kIsVariable, true);
-    return info;
+    return absl::OkStatus();
   }
 
   // Nothing if the tensor's buffer has no bytes.
@@ -119,10 +120,12 @@ class GraphReader {
   }
 
   absl::Status ReadInput(int32_t index) {
-    GRAFT_ASSIGN_OR_RETURN(TensorInfo info, ReadActivation(index));
+    TensorInfo info;
+    GRAFT_RETURN_IF_ERROR(ReadActivation(index, info));
     GRAFT_ASSIGN_OR_RETURN(const std::optional<Tensor> bytes, BytesOf(index));
     if (bytes) {
-      GRAFT_ASSIGN_OR_RETURN(info, Info(index, /*is_constant=*/true));
+      info = {};
+      GRAFT_RETURN_IF_ERROR(ReadInfo(index, /*is_constant=*/true, info));
       GRAFT_ASSIGN_OR_RETURN(const Tensor value, ReadData(index, *bytes, info.type));
       // A file cannot tell an empty default from none.
       if (value.num_elements() > 0) info.annotations.Set(kDefaultValue, value);
@@ -170,7 +173,8 @@ class GraphReader {
 
   absl::Status ReadPlain(int32_t index) {
     GRAFT_ASSIGN_OR_RETURN(const std::optional<Tensor> bytes, BytesOf(index));
-    GRAFT_ASSIGN_OR_RETURN(const TensorInfo info, Info(index, bytes.has_value()));
+    TensorInfo info;
+    GRAFT_RETURN_IF_ERROR(ReadInfo(index, bytes.has_value(), info));
     const bool is_variable = Table(index).is_variable();
     if (bytes) {
       if (is_variable) return Invalid("a variable cannot have data");
@@ -190,7 +194,8 @@ class GraphReader {
       return Unimplemented("a variable cannot be sparse, external or quantized in blocks");
     }
     GRAFT_ASSIGN_OR_RETURN(const std::optional<Tensor> bytes, file_.Buffer(Table(index).buffer()));
-    GRAFT_ASSIGN_OR_RETURN(const TensorInfo info, Info(index, /*is_constant=*/true));
+    TensorInfo info;
+    GRAFT_RETURN_IF_ERROR(ReadInfo(index, /*is_constant=*/true, info));
     Values operands(3);
     if (bytes) {
       operands[0] = graph_.AddConstant(*bytes);
@@ -208,16 +213,16 @@ class GraphReader {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<TensorInfo> ReadResult(int32_t index) {
-    GRAFT_ASSIGN_OR_RETURN(TensorInfo info, ReadActivation(index));
-    GRAFT_ASSIGN_OR_RETURN(const std::optional<Tensor> bytes, BytesOf(index));
-    if (bytes) return Invalid("a constant cannot be the result of an operator");
-    return info;
+  absl::Status ReadResult(int32_t index, TensorInfo& info) {
+    GRAFT_RETURN_IF_ERROR(ReadActivation(index, info));
+    GRAFT_ASSIGN_OR_RETURN(const size_t size, file_.BufferSize(Table(index).buffer()));
+    return size == 0 ? absl::OkStatus() : Invalid("a constant cannot be the result of an operator");
   }
 
   // [name, type, key, value, key, value, ...], with the annotations last.
   absl::StatusOr<Attr> ReadIntermediate(int32_t index) {
-    GRAFT_ASSIGN_OR_RETURN(const TensorInfo info, ReadResult(index));
+    TensorInfo info;
+    GRAFT_RETURN_IF_ERROR(ReadResult(index, info));
     // It becomes no value, so the verifier will not see it.
     GRAFT_RETURN_IF_ERROR(internal::VerifyType(info.type));
     size_t size = Name(index).size() + Items(Table(index).variant_tensors()).size() * sizeof(Type);
@@ -284,18 +289,20 @@ class GraphReader {
     GRAFT_ASSIGN_OR_RETURN(const Attrs attrs, ReadAttrs(op, opcode));
     Values operands;
     for (const int32_t index : Items(op.inputs())) {
-      if (index != kNoTensor) GRAFT_RETURN_IF_ERROR(About(index, Need(index)));
+      const bool is_ready = index == kNoTensor || (Exists(index) && values_[index]);
+      if (!is_ready) GRAFT_RETURN_IF_ERROR(About(index, Need(index)));
       operands.push_back(index == kNoTensor ? Value() : values_[index]);
     }
     const auto& outputs = Items(op.outputs());
     Types types;
     absl::InlinedVector<Attrs, 1> annotations;
     for (const int32_t index : outputs) {
-      absl::StatusOr<TensorInfo> info = ReadResult(index);
-      if (!info.ok()) return About(index, info.status());
+      TensorInfo info;
+      if (const absl::Status status = ReadResult(index, info); !status.ok())
+        return About(index, status);
       is_claimed_[index] = true;
-      types.push_back(std::move(info->type));
-      annotations.push_back(std::move(info->annotations));
+      types.push_back(std::move(info.type));
+      annotations.push_back(std::move(info.annotations));
     }
     const bool is_opaque = !attrs["quant_spec"].as_string().empty();
     const Node node =
@@ -307,7 +314,9 @@ class GraphReader {
     const int32_t debug_index = op.debug_metadata_index();
     const bool has_index = debug_index >= 0 && debug_index < std::numeric_limits<int32_t>::max();
     has_debug_indices_ |= has_index;
-    graph_.SetSpan(node, Span::At({origin_, position, has_index ? debug_index + 1 : 0}));
+    span_.first.line = span_.last.line = position;
+    span_.first.column = span_.last.column = has_index ? debug_index + 1 : 0;
+    graph_.SetSpan(node, span_);
     return absl::OkStatus();
   }
 
@@ -315,7 +324,7 @@ class GraphReader {
   std::span<const Opcode> opcodes_;
   GraphContext context_;
   const schema::SubGraph& subgraph_;
-  std::string origin_;
+  Span span_;
   Graph& graph_;
   // By tensor. A result is claimed before its operator, and so its value, exists.
   std::vector<Value> values_;

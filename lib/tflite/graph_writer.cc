@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/ir/status.h"
+#include "lib/ir/by_operator.h"
 #include "lib/support/strings.h"
 #include "lib/tflite/builtins.h"
 #include "lib/tflite/keys.h"
@@ -159,12 +160,15 @@ class GraphWriter {
   absl::StatusOr<Offset<flatbuffers::Vector<int32_t>>> WriteIndices(const Values& values) {
     absl::InlinedVector<int32_t, 8> indices;
     for (const Value value : values) {
-      GRAFT_ASSIGN_OR_RETURN(indices.emplace_back(), IndexOf(value));
+      int32_t& index = indices.emplace_back(indices_[value.id()]);
+      if (index != kNoTensor) continue;
+      GRAFT_ASSIGN_OR_RETURN(index, IndexOf(value));
     }
     return builder_.CreateVector(indices.data(), indices.size());
   }
 
   absl::StatusOr<Offset<flatbuffers::Vector<int32_t>>> WriteIntermediates(const Attr& list) {
+    if (list.is_none()) return 0;
     std::vector<int32_t> indices;
     for (const Attr& item : list.as_list()) {
       std::vector<Attr> entry = item.as_list();
@@ -188,7 +192,11 @@ class GraphWriter {
 
   absl::StatusOr<Offset<schema::Operator>> WriteOperator(Node node) {
     GRAFT_RETURN_IF_ERROR(file_.CheckRoom(0));
-    GRAFT_ASSIGN_OR_RETURN(const OpcodeTable::Entry* opcode, opcodes_.Find(node));
+    const OpcodeTable::Entry*& opcode = latest_opcodes_[node];
+    // Custom operators of one name may differ in version.
+    if (opcode == nullptr || opcode->code == kCustomCode) {
+      GRAFT_ASSIGN_OR_RETURN(opcode, opcodes_.Find(node));
+    }
     GRAFT_RETURN_IF_ERROR(CheckAttrs(node, *opcode));
     const Attrs& attrs = node.attrs();
     GRAFT_ASSIGN_OR_RETURN(const auto inputs, WriteIndices(node.operands()));
@@ -228,6 +236,7 @@ class GraphWriter {
   const PreparedGraph& prepared_;
   const Graph& graph_;
   OpcodeTable& opcodes_;
+  internal::ByOperator<const OpcodeTable::Entry*> latest_opcodes_;
   OutputFile& file_;
   flatbuffers::FlatBufferBuilder& builder_;
   std::vector<int32_t> indices_;  // By a value's id.

@@ -32,7 +32,9 @@ struct Pointer {
   size_t element_size = 0;
   // The table that the field, or each of its elements, is.
   int object = -1;
-  const reflection::Enum* members = nullptr;  // Of a union.
+  // Of a union: its members, and the table for each tag, which count up from 0 for none.
+  const reflection::Enum* members = nullptr;
+  std::vector<int> tables = {};
 };
 
 // For each of the schema's tables, in the order of their slots.
@@ -45,8 +47,12 @@ std::vector<std::vector<Pointer>> PointersByObject() {
       if (flatbuffers::IsScalar(type.base_type())) continue;
       Pointer& pointer = pointers.emplace_back(Pointer{.slot = field->offset()});
       if (type.base_type() == reflection::String) pointer.element_size = 1;
-      if (type.base_type() == reflection::Union)
+      if (type.base_type() == reflection::Union) {
         pointer.members = Schema().enums()->Get(type.index());
+        for (const reflection::EnumVal* member : *pointer.members->values()) {
+          pointer.tables.push_back(member->value() == 0 ? -1 : member->union_type()->index());
+        }
+      }
       if (type.base_type() == reflection::Vector) {
         pointer.element_size = flatbuffers::GetTypeSize(type.element());
       }
@@ -70,15 +76,17 @@ absl::Status RefuseNewFields(const Table& table, const reflection::Object& objec
   return absl::OkStatus();
 }
 
-// The table that a union field holds, or -1 for none.
-absl::StatusOr<int> MemberOf(const Table& table, const Pointer& field) {
-  const auto tag = table.GetField<uint8_t>(field.slot - sizeof(voffset_t), 0);
-  if (tag == 0) return -1;
-  if (const reflection::EnumVal* member = field.members->values()->LookupByKey(int64_t{tag})) {
-    return member->union_type()->index();
-  }
-  return Unimplemented("table ", tag, " of the union ", ShortName(field.members->name()),
+absl::Status UnknownMember(int tag, const reflection::Enum& members) {
+  return Unimplemented("table ", tag, " of the union ", ShortName(members.name()),
                        " is newer than this reader, and would be lost");
+}
+
+// Flattened, each of the generated checks works on constants.
+[[gnu::flatten]] bool Verifies(std::span<const std::byte> bytes) {
+  // A table takes at least the offset that points to it.
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(),
+                                 /*max_depth=*/64, /*max_tables=*/bytes.size() / sizeof(uint32_t));
+  return schema::VerifyModelBuffer(verifier);
 }
 
 }  // namespace
@@ -96,10 +104,7 @@ absl::StatusOr<InputFile> InputFile::Open(std::span<const std::byte> bytes,
     owner = std::move(copy);
   }
   const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
-  // A table takes at least the offset that points to it.
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), size,
-                                 /*max_depth=*/64, /*max_tables=*/size / sizeof(uint32_t));
-  if (!schema::VerifyModelBuffer(verifier)) {
+  if (!Verifies(bytes.first(size))) {
     return Invalid("the file is cut short or damaged: its flatbuffer does not verify");
   }
   InputFile file;
@@ -135,28 +140,33 @@ absl::Status InputFile::CheckTables() {
       GRAFT_RETURN_IF_ERROR(RefuseNewFields(*table, *objects[object]));
     }
     size_t size = vtable_size;
-    Reach(table->GetVTable(), vtable_size);
-    Reach(table, ReadScalar<voffset_t>(table->GetVTable() + sizeof(voffset_t)));
+    const uint8_t* const vtable = table->GetVTable();
+    const auto* const start = reinterpret_cast<const uint8_t*>(table);
+    const uint8_t* end = std::max(vtable + vtable_size, start + ReadScalar<voffset_t>(vtable + 2));
 
     for (const Pointer& field : pointers[object]) {
       // The tag of a union has the slot before.
       if (field.slot > vtable_size + 1) break;
       int child = field.object;
       if (field.members != nullptr) {
-        GRAFT_ASSIGN_OR_RETURN(child, MemberOf(*table, field));
+        const auto tag = table->GetField<uint8_t>(field.slot - sizeof(voffset_t), 0);
+        if (tag >= field.tables.size()) return UnknownMember(tag, *field.members);
+        child = field.tables[tag];
       }
-      if (!table->CheckField(field.slot)) continue;
+      const auto* target = table->GetPointer<const uint8_t*>(field.slot);
+      if (target == nullptr) continue;
       if (field.element_size == 0) {
-        if (child >= 0) pending.emplace_back(table->GetPointer<const Table*>(field.slot), child);
+        if (child >= 0) pending.emplace_back(reinterpret_cast<const Table*>(target), child);
         continue;
       }
       using Vector = flatbuffers::Vector<flatbuffers::Offset<Table>>;
-      const Vector& vector = *table->GetPointer<const Vector*>(field.slot);
-      Reach(vector.Data(), vector.size() * field.element_size);
+      const auto& vector = *reinterpret_cast<const Vector*>(target);
+      end = std::max(end, vector.Data() + (vector.size() * field.element_size));
       size += vector.size() * field.element_size;
       if (child < 0) continue;
       for (const Table* element : vector) pending.emplace_back(element, child);
     }
+    Reach(end, 0);
     GRAFT_RETURN_IF_ERROR(Spend(size));
   }
   return absl::OkStatus();
@@ -180,9 +190,15 @@ absl::Status InputFile::FindBuffers() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Tensor>> InputFile::Buffer(uint32_t index) const {
-  if (index == 0) return std::optional<Tensor>();
+absl::StatusOr<size_t> InputFile::BufferSize(uint32_t index) const {
+  if (index == 0) return 0;
   if (index >= buffers_.size()) return Invalid("there is no buffer ", index);
+  return buffers_[index].bytes ? buffers_[index].bytes->size() : 0;
+}
+
+absl::StatusOr<std::optional<Tensor>> InputFile::Buffer(uint32_t index) const {
+  GRAFT_RETURN_IF_ERROR(BufferSize(index).status());
+  if (index == 0) return std::optional<Tensor>();
   const Data& data = buffers_[index];
   if (!data.bytes) return std::optional<Tensor>();
   return std::optional(Tensor::View(Type(DType::kUInt8, {std::ssize(*data.bytes)}), *data.bytes,

@@ -29,6 +29,7 @@ class InputFile {
 
   // A buffer's bytes as a u8 tensor. Nothing if it has no data, which is not the same as no bytes.
   absl::StatusOr<std::optional<Tensor>> Buffer(uint32_t index) const;
+  absl::StatusOr<size_t> BufferSize(uint32_t index) const;
   // The first `size` bytes of a buffer that has as many, as a tensor of `type`.
   Tensor View(uint32_t index, size_t size, const Type& type);
   // Whether several tensors name the buffer.

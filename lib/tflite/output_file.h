@@ -23,7 +23,8 @@ class OutputFile {
  public:
   // With `weights_outside`, the file gives their place by an offset from its start, which lets it
   // grow beyond 2 GB.
-  explicit OutputFile(bool weights_outside) : weights_outside_(weights_outside) {}
+  OutputFile(bool weights_outside, size_t num_values)
+      : weights_outside_(weights_outside), builder_((num_values + 4) * kBytesPerValue) {}
 
   flatbuffers::FlatBufferBuilder& builder() { return builder_; }
   bool weights_outside() const { return weights_outside_; }
@@ -48,6 +49,9 @@ class OutputFile {
   absl::Status WriteTo(const Sink& sink) const;
 
  private:
+  // A generous guess spares the builder its copies, and pages that it leaves alone cost nothing.
+  static constexpr size_t kBytesPerValue = 384;
+
   struct Buffer {
     Tensor data;
     bool is_outside = false;

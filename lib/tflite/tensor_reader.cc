@@ -20,37 +20,31 @@ absl::StatusOr<DType> ReadDType(schema::TensorType type) {
   return Unimplemented("the element type ", index, " is newer than this reader");
 }
 
-absl::StatusOr<Dims> ReadDims(const IntVector* shape) {
+absl::Status ReadDims(const IntVector* shape, Dims& dims) {
   if (Items(shape).size() > kMaxRank) {
     return Invalid("the rank ", shape->size(), " is beyond the limit of ", kMaxRank);
   }
-  Dims dims(Items(shape).begin(), Items(shape).end());
   double elements = 1;
-  for (const int64_t dim : dims) {
+  for (const int64_t dim : Items(shape)) {
+    dims.push_back(dim);
     if (dim < kDynamic) return Invalid("the dimension ", dim, " is negative");
     elements *= static_cast<double>(std::max<int64_t>(dim, 1));
   }
-  if (elements <= kMaxElements) return dims;
+  if (elements <= kMaxElements) return absl::OkStatus();
   return Invalid("the shape ", ToString(Shape(dims)), " has more elements than the limit of ",
                  kMaxElements);
 }
 
-absl::StatusOr<Shape> ReadShape(const schema::Tensor& tensor, bool is_constant,
-                                Attrs& annotations) {
-  GRAFT_ASSIGN_OR_RETURN(const Dims stored, ReadDims(tensor.shape()));
-  if (is_constant) {
-    if (std::ranges::count(stored, kDynamic) == 0) return Shape(stored);
-    return Invalid("a constant cannot have the dynamic shape ", ToString(Shape(stored)));
-  }
-  if (stored.empty()) return tensor.has_rank() ? Shape() : Shape::Unranked();
-  // The runtime goes by `shape`, so a signature can only say which dimensions are free.
+// The runtime goes by `shape`, so a signature can only say which dimensions are free.
+void ApplySignature(const schema::Tensor& tensor, Dims& dims, Attrs& annotations) {
   const IntVector& signature = Items(tensor.shape_signature());
-  Dims dims = stored;
+  bool is_particular = false;
   for (size_t i = 0; i < dims.size(); ++i) {
-    if (signature.size() == dims.size() && signature[i] == kDynamic) dims[i] = kDynamic;
-    if (dims[i] == kDynamic && stored[i] != 1) annotations.Set(kStoredShape, Attr::Ints(stored));
+    const bool is_free = signature.size() == dims.size() && signature[i] == kDynamic;
+    is_particular |= (is_free && dims[i] != 1) || dims[i] == kDynamic;
+    if (is_free) dims[i] = kDynamic;
   }
-  return Shape(std::move(dims));
+  if (is_particular) annotations.Set(kStoredShape, IntsAttr(tensor.shape()));
 }
 
 template <typename T>
@@ -58,10 +52,11 @@ Attr TensorAttr(const flatbuffers::Vector<T>* vector) {
   return Tensor::Of<T>({Items(vector).size()}, Copy(vector));
 }
 
-Type Quantized(const Type& type, const schema::QuantizationParameters& table, Attrs& annotations) {
+void ReadQuantization(const schema::QuantizationParameters& table, TensorInfo& info) {
+  auto& [type, annotations] = info;
   if (Items(table.min()).size() > 0) annotations.Set(key::kMin, TensorAttr(table.min()));
   if (Items(table.max()).size() > 0) annotations.Set(key::kMax, TensorAttr(table.max()));
-  if (Items(table.scale()).size() == 0) return type;
+  if (Items(table.scale()).size() == 0) return;
   Quantization quantization = {Copy(table.scale()), Copy(table.zero_point())};
   // TFLite Micro lets one zero point serve all channels.
   if (std::vector<int64_t>& zeros = quantization.zero_points; zeros.size() <= 1) {
@@ -73,14 +68,15 @@ Type Quantized(const Type& type, const schema::QuantizationParameters& table, At
   } else if (type.rank() != 1) {  // Old converters gave a bias the axis of its weights.
     quantization.axis = axis;
   }
-  return type.WithQuantization(std::move(quantization));
+  type = type.WithQuantization(std::move(quantization));
 }
 
 absl::StatusOr<Attr> ReadVariantTypes(const schema::Tensor& tensor) {
   std::vector<Attr> types;
   for (const schema::VariantSubType* variant : *tensor.variant_tensors()) {
     GRAFT_ASSIGN_OR_RETURN(const DType dtype, ReadDType(variant->type()));
-    GRAFT_ASSIGN_OR_RETURN(const Dims dims, ReadDims(variant->shape()));
+    Dims dims;
+    GRAFT_RETURN_IF_ERROR(ReadDims(variant->shape(), dims));
     const bool has_rank = variant->has_rank() || !dims.empty();
     types.emplace_back(Type(dtype, has_rank ? Shape(dims) : Shape::Unranked()));
   }
@@ -130,19 +126,23 @@ bool HasDetails(const schema::Tensor& tensor) {
 
 }  // namespace
 
-absl::StatusOr<TensorInfo> ReadTensorInfo(const schema::Tensor& tensor, bool is_constant) {
-  TensorInfo info;
+absl::Status ReadTensorInfo(const schema::Tensor& tensor, bool is_constant, TensorInfo& info) {
   GRAFT_ASSIGN_OR_RETURN(const DType dtype, ReadDType(tensor.type()));
-  GRAFT_ASSIGN_OR_RETURN(Shape shape, ReadShape(tensor, is_constant, info.annotations));
-  info.type = Type(dtype, std::move(shape));
-  if (tensor.quantization() != nullptr) {
-    info.type = Quantized(info.type, *tensor.quantization(), info.annotations);
+  Dims dims;
+  GRAFT_RETURN_IF_ERROR(ReadDims(tensor.shape(), dims));
+  if (!is_constant) {
+    ApplySignature(tensor, dims, info.annotations);
+  } else if (std::ranges::count(dims, kDynamic) != 0) {
+    return Invalid("a constant cannot have the dynamic shape ", ToString(Shape(dims)));
   }
+  const bool has_rank = is_constant || !dims.empty() || tensor.has_rank();
+  info.type = Type(dtype, has_rank ? Shape(std::move(dims)) : Shape::Unranked());
+  if (tensor.quantization() != nullptr) ReadQuantization(*tensor.quantization(), info);
   if (Items(tensor.variant_tensors()).size() > 0) {
     GRAFT_ASSIGN_OR_RETURN(Attr types, ReadVariantTypes(tensor));
     info.annotations.Set(key::kVariantTensors, std::move(types));
   }
-  return info;
+  return absl::OkStatus();
 }
 
 bool IsEncoded(const schema::Tensor& tensor) {

@@ -15,8 +15,9 @@ struct TensorInfo {
   Attrs annotations;
 };
 
-// The shape of a constant is the concrete one, whatever its signature says.
-absl::StatusOr<TensorInfo> ReadTensorInfo(const schema::Tensor& tensor, bool is_constant);
+// Fills in an empty `info`. The shape of a constant is the concrete one, whatever its signature
+// says.
+absl::Status ReadTensorInfo(const schema::Tensor& tensor, bool is_constant, TensorInfo& info);
 
 // Whether the tensor's elements are stored in some other way than one after the other.
 bool IsEncoded(const schema::Tensor& tensor);

@@ -83,6 +83,8 @@ int32_t QuantizedDimension(const TensorEntry& entry) {
 
 Offset<schema::QuantizationParameters> WriteQuantization(const TensorEntry& entry,
                                                          FlatBufferBuilder& builder) {
+  if (!entry.type.is_quantized() && entry.annotations.empty() && entry.encoding == nullptr)
+    return 0;
   const auto min = WriteElements<float>(entry.annotations[key::kMin], builder);
   const auto max = WriteElements<float>(entry.annotations[key::kMax], builder);
   const auto [kind, details] = WriteDetails(entry, builder);
@@ -137,6 +139,7 @@ absl::StatusOr<Offset<schema::SparsityParameters>> WriteSparsity(const Attrs& at
 
 absl::StatusOr<VectorOffset<Offset<schema::VariantSubType>>> WriteVariantTypes(
     const Attr& types, FlatBufferBuilder& builder) {
+  if (types.is_none()) return 0;
   std::vector<Offset<schema::VariantSubType>> tables;
   for (const Attr& attr : types.as_list()) {
     const Shape& shape = attr.as_type().shape();
@@ -147,6 +150,12 @@ absl::StatusOr<VectorOffset<Offset<schema::VariantSubType>>> WriteVariantTypes(
   return tables.empty() ? 0 : builder.CreateVector(tables);
 }
 
+// With the builder's steps inlined, a field that has its default costs next to nothing.
+template <auto kCreate>
+[[gnu::flatten]] auto Flat(FlatBufferBuilder& builder, auto... fields) {
+  return kCreate(builder, fields...);
+}
+
 }  // namespace
 
 absl::StatusOr<Offset<schema::Tensor>> WriteTensor(const TensorEntry& entry, OutputFile& file) {
@@ -155,9 +164,10 @@ absl::StatusOr<Offset<schema::Tensor>> WriteTensor(const TensorEntry& entry, Out
   FlatBufferBuilder& builder = file.builder();
   const Shape& shape = entry.type.shape();
   const auto name = builder.CreateString(entry.name);
-  const auto stored = CreateInts<int32_t>(builder, StoredDims(entry));
-  const auto signature =
-      shape.has_rank() && !shape.is_static() ? CreateInts<int32_t>(builder, shape.dims()) : 0;
+  const bool is_dynamic = shape.has_rank() && !shape.is_static();
+  const auto stored = is_dynamic ? CreateInts<int32_t>(builder, StoredDims(entry))
+                                 : CreateInts<int32_t>(builder, shape.dims());
+  const auto signature = is_dynamic ? CreateInts<int32_t>(builder, shape.dims()) : 0;
   const auto quantization = WriteQuantization(entry, builder);
   GRAFT_ASSIGN_OR_RETURN(const auto variants,
                          WriteVariantTypes(entry.annotations[key::kVariantTensors], builder));
@@ -169,9 +179,9 @@ absl::StatusOr<Offset<schema::Tensor>> WriteTensor(const TensorEntry& entry, Out
     }
     external_buffer = (*entry.encoding)[key::kExternalBuffer].as_int();
   }
-  return schema::CreateTensor(builder, stored, type, entry.buffer, name, quantization,
-                              entry.is_variable, sparsity, signature, shape.has_rank(), variants,
-                              external_buffer);
+  return Flat<schema::CreateTensor>(builder, stored, type, entry.buffer, name, quantization,
+                                    entry.is_variable, sparsity, signature, shape.has_rank(),
+                                    variants, external_buffer);
 }
 
 }  // namespace graft::tflite

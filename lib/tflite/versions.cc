@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
+#include "lib/ir/by_operator.h"
 #include "lib/support/strings.h"
 #include "lib/tflite/builtins.h"
 #include "lib/tflite/keys.h"
@@ -199,13 +200,12 @@ std::vector<Row> MovementRows() {
 
 int VersionOf(Node node, std::span<const Case> cases) {
   if (cases.empty()) return 1;
-  const uint32_t first = Set(node.operand(0).dtype()), second = Set(node.operand(1).dtype());
-  for (const Case& c : cases) {
-    if ((first & c.first) != 0 && (second & c.second) != 0 && (c.when == nullptr || c.when(node))) {
-      return c.version;
-    }
-  }
-  return 1;
+  const auto holds = [&, first = Set(node.operand(0).dtype())](const Case& c) {
+    return (first & c.first) != 0 && (c.second == kAll || Is(node.operand(1), c.second)) &&
+           (c.when == nullptr || c.when(node));
+  };
+  const auto found = std::ranges::find_if(cases, holds);
+  return found == cases.end() ? 1 : found->version;
 }
 
 std::span<const Case> CasesOf(const std::string& name) {
@@ -226,17 +226,18 @@ std::span<const Case> CasesOf(const std::string& name) {
 
 // The highest version that any use of each operator calls for.
 std::map<std::string, int> NeededVersions(std::span<const PreparedGraph> graphs) {
-  absl::flat_hash_map<const OpDef*, std::pair<std::span<const Case>, int*>> seen;
   std::map<std::string, int> versions;
   for (const PreparedGraph& graph : graphs) {
+    internal::ByOperator<std::pair<std::span<const Case>, int*>> seen;
     for (const Node node : graph.operators) {
-      auto& [cases, version] = seen[&node.op()];
+      auto& [cases, version] = seen[node];
       if (version == nullptr) {
         const std::string name(KernelName(node.op()));
         cases = CasesOf(name);
         version = &versions[name];
       }
-      const Attr* custom = node.attrs().Find(key::kCustomVersion);
+      // A custom operator has no cases.
+      const Attr* custom = cases.empty() ? node.attrs().Find(key::kCustomVersion) : nullptr;
       *version = std::max<int>(*version, custom ? custom->as_int() : VersionOf(node, cases));
     }
   }

@@ -63,7 +63,10 @@ Attr IntsAttr(const flatbuffers::Vector<T>* vector) {
 template <typename T>
 flatbuffers::Offset<flatbuffers::Vector<T>> CreateInts(flatbuffers::FlatBufferBuilder& builder,
                                                        std::span<const int64_t> ints) {
-  return builder.CreateVector(std::vector<T>(ints.begin(), ints.end()));
+  T* elements = nullptr;
+  const auto vector = builder.CreateUninitializedVector(ints.size(), &elements);
+  for (const int64_t number : ints) flatbuffers::WriteScalar(elements++, static_cast<T>(number));
+  return vector;
 }
 
 }  // namespace graft::tflite

@@ -39,12 +39,14 @@ void AddNames(const Attrs& annotations, int32_t tensor, TensorsByName& tensors) 
   }
 }
 
+constexpr size_t kMostValuesGuessed = 1 << 16;
+
 class ModelWriter {
  public:
   ModelWriter(const Module& module, std::span<const PreparedGraph> graphs, bool weights_outside)
       : attrs_(module.attrs()),
         graphs_(graphs),
-        file_(weights_outside),
+        file_(weights_outside, std::min<size_t>(CountOperators(module), kMostValuesGuessed)),
         builder_(file_.builder()) {}
 
   const OutputFile& file() const { return file_; }

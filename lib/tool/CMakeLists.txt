@@ -25,7 +25,7 @@ graft_library(tool
     $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
     $<BUILD_INTERFACE:Threads::Threads>)
 target_include_directories(graft_tool SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
-# Optimizing these two takes long and gains nothing.
+# Optimizing these two takes long and gains little.
 set_source_files_properties(flags.cc report.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(flags.cc PROPERTIES

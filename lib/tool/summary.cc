@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "graft/ir/analysis.h"
 #include "graft/tflite/tflite.h"
+#include "lib/ir/by_operator.h"
 #include "lib/support/strings.h"
 #include "lib/tool/console.h"
 
@@ -29,12 +29,13 @@ Measures Measure(const Module& module) {
   Measures measures;
   for (int i = 0; i < module.num_graphs(); ++i) {
     const Graph& graph = module.graph(i);
-    absl::flat_hash_map<const OpDef*, int64_t> counts;
-    for (const Node node : graph.operators()) ++counts[&node.op()];
-    for (const auto& [op, count] : counts) {
-      if (op->has(Trait::kStorage)) continue;
-      measures.counts[op->name] += count;
-      measures.operators += count;
+    internal::ByOperator<int64_t*> counts;
+    for (const Node node : graph.operators()) {
+      if (node.has(Trait::kStorage)) continue;
+      int64_t*& count = counts[node];
+      if (count == nullptr) count = &measures.counts[node.op().name];
+      ++*count;
+      ++measures.operators;
     }
     measures.peak_activation_bytes =
         std::max(measures.peak_activation_bytes, PeakActivationBytes(graph));

@@ -173,7 +173,10 @@ bool HasDefaultValue(Value input) {
 Pass ConstantPropagation() {
   const Rule fix_input("FixDefaultValue", is_var().where("also a constant", HasDefaultValue),
                        FixDefaultValue);
-  const Rule fold("FoldConstants", is_op().where("fed by constants", HasConstantOperands), Fold,
+  // Naming what the first operand can be lets the rewriter pass over most nodes at a glance.
+  const auto candidate = is_op()(is_constant() | is_op(Trait::kStorage).shared(), variadic()) |
+                         is_op()(is_absent(), variadic());
+  const Rule fold("FoldConstants", candidate.where("fed by constants", HasConstantOperands), Fold,
                   {.exactness = Exactness::kRounding});
   return {
       .name = "ConstantPropagation",
@@ -181,7 +184,7 @@ Pass ConstantPropagation() {
       .description =
           "Executes operators whose inputs are all constant, and puts the results in "
           "their place",
-      .stages = {{.rules = {fix_input, fold}}},
+      .stages = {{.rules = {fix_input}}, {.rules = {fold}}},
       .options = {{kFoldInputs, "Also fold constants that are listed as graph inputs", false},
                   {kFoldAll, "Also fold compressed weights, and results that bloat the file",
                    false}},

@@ -6,8 +6,8 @@
 namespace graft::patterns {
 namespace {
 
-bool IsUnused(Node node) {
-  return !node.result().has_uses() && std::ranges::none_of(node.results(), &Value::has_uses);
+bool IsUnused(Value first) {
+  return !first.has_uses() && std::ranges::none_of(first.node().results(), &Value::has_uses);
 }
 
 Rule EraseUnusedOperator() {
@@ -38,8 +38,8 @@ Pass DeadCodeElimination() {
       .description =
           "Removes operators that have no effect and reach no output, and unused "
           "constants and graphs",
-      .stages = {{.rules = {EraseUnusedOperator(), EraseUnusedConstant()},
-                  .order = Order::kConsumersFirst},
+      .stages = {{.rules = {EraseUnusedOperator()}, .order = Order::kConsumersFirst},
+                 {.rules = {EraseUnusedConstant()}},
                  {.function = RemoveUnreachableGraphs}},
   };
 }

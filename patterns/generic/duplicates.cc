@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -149,10 +150,15 @@ Values OrderedOperands(Node node) {
 
 // A node, hashed and compared by what it computes.
 struct Computation {
-  explicit Computation(Node node)
-      : node(node),
-        hash(absl::HashOf(&node.op(), OrderedOperands(node), node.attrs().Hash(),
-                          node.type().Hash())) {}
+  // A graph stores equal attributes and types once. A sum suits operands that may be swapped.
+  explicit Computation(Node node) : node(node) {
+    uint64_t operands = 0;
+    for (int i = 0, count = node.num_operands(); i < count; ++i) {
+      const uint64_t id = node.operand(i).id() * uint64_t{0x9E3779B97F4A7C15};
+      operands = (i < 2 ? operands : std::rotl(operands, 1)) + (id ^ (id >> 32U));
+    }
+    hash = absl::HashOf(&node.op(), &node.attrs(), &node.type(), operands);
+  }
 
   friend bool operator==(const Computation& a, const Computation& b) {
     return a.hash == b.hash && &a.node.op() == &b.node.op() && a.node.attrs() == b.node.attrs() &&
@@ -173,8 +179,9 @@ Rule ReuseEarlierResult() {
   return Rule("ReuseEarlierResult", is_op(), [](const Match& match, Edit& edit) -> Outcome {
     const Node node = match.root();
     if (HasEffects(node) || node.has(Trait::kStorage)) return Decline("it is not a computation");
-    const Node earlier =
-        StateOfGraph<absl::flat_hash_set<Computation>>(edit).emplace(node).first->node;
+    auto& seen = StateOfGraph<absl::flat_hash_set<Computation>>(edit);
+    if (seen.empty()) seen.reserve(edit.graph().num_operators());
+    const Node earlier = seen.insert(Computation(node)).first->node;
     if (earlier == node) return Decline("it is the first of its kind");
     for (int i = 0; i < node.num_results(); ++i) {
       if (node.result(i).is_output() && earlier.result(i).is_output()) {

@@ -21,7 +21,8 @@ Rule RemoveIdentityReshape() {
               [=](const Match& match, Edit& edit) -> Outcome {
                 if (!SurelySameShape(match.root(), match[x])) return Decline("the shape changes");
                 return Forward(edit, match.root(), match[x]);
-              });
+              },
+              {.is_local = true});
 }
 
 // reshape(reshape(x)) -> reshape(x)

@@ -1,8 +1,8 @@
 // The passes that act on proved shapes. Each proves them for the whole module.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -55,9 +55,10 @@ ShapeFacts ProveForAnySize(const Module& module, Trust trust) {
 
 // The proof waits until a rule asks for it, as many models give no occasion.
 const ShapeFacts& FactsForAnySize(const Edit& edit, Trust trust) {
-  auto& facts = edit.context().state<std::map<Trust, ShapeFacts>>();
-  if (!facts.contains(trust)) facts[trust] = ProveForAnySize(*edit.graph().module(), trust);
-  return facts[trust];
+  auto& proofs = edit.context().state<std::array<std::optional<ShapeFacts>, 2>>();
+  std::optional<ShapeFacts>& facts = proofs[static_cast<size_t>(trust)];
+  if (!facts) facts = ProveForAnySize(*edit.graph().module(), trust);
+  return *facts;
 }
 
 bool IsProvedAsStated(const Edit& edit, Value value) {
@@ -202,27 +203,19 @@ Rule MoveShapeIntoOptions() {
               });
 }
 
-template <bool (*kTest)(Value)>
-bool AnyResult(Node node) {
-  for (int i = 0, count = node.num_results(); i < count; ++i) {
-    if (kTest(node.result(i))) return true;
-  }
-  return false;
-}
-
 bool IsDynamic(Value value) { return !value.shape().is_static(); }
 
-bool IsIndex(Value value) {
-  return (value.dtype() == DType::kInt32 || value.dtype() == DType::kInt64) &&
-         !value.type().is_quantized();
+bool HasDynamicResult(Value first) {
+  return IsDynamic(first) || std::ranges::any_of(first.node().results(), IsDynamic);
 }
 
 // Makes dimensions static that are the same at every size of the inputs.
 Rule NarrowShape() {
   const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
+    const ShapeFacts& facts = FactsForAnySize(edit, Trust::kNothing);
     bool narrows = false;
     for (const Value result : match.root().results()) {
-      const eval::Fact* fact = FactsForAnySize(edit, Trust::kNothing).Find(result);
+      const eval::Fact* fact = facts.Find(result);
       if (fact == nullptr || fact->type.shape() == result.shape()) continue;
       const std::optional<Shape> shape = Unify(fact->type.shape(), result.shape());
       if (!shape || *shape == result.shape() || result.is_output()) continue;
@@ -231,7 +224,8 @@ Rule NarrowShape() {
     }
     return narrows ? Accept() : Decline("nothing more is known");
   };
-  return Rule("NarrowShape", is_op().where("of a dynamic shape", AnyResult<IsDynamic>), rewrite);
+  return Rule("NarrowShape", is_op().where("of a dynamic shape", HasDynamicResult), rewrite,
+              {.is_local = true});
 }
 
 // shape(x)[i] -> constant, and any other integer that is the same at every size of the inputs
@@ -239,7 +233,7 @@ Rule FoldKnownIntegers() {
   const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
     bool folds = false;
     for (const Value result : match.root().results()) {
-      if (!IsIndex(result) || !result.has_uses()) continue;
+      if (result.dtype() != match.root().type().dtype() || !result.has_uses()) continue;
       const eval::Fact* fact = FactsForAnySize(edit, Trust::kNothing).Find(result);
       if (fact == nullptr || !fact->value || !Unify(fact->value->type(), result.type())) continue;
       edit.Replace(result, edit.Constant(*fact->value));
@@ -247,8 +241,8 @@ Rule FoldKnownIntegers() {
     }
     return folds ? Accept() : Decline("its value is not known");
   };
-  return Rule("FoldKnownIntegers",
-              is_op(Trait::kPure).where("a source of integers", AnyResult<IsIndex>), rewrite);
+  const auto integers = is_op(Trait::kPure).has_dtype({DType::kInt32, DType::kInt64});
+  return Rule("FoldKnownIntegers", integers.is_quantized(false), rewrite);
 }
 
 }  // namespace

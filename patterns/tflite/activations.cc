@@ -55,17 +55,21 @@ Rule FuseActivation() {
   auto chain = repeated(
       op, [](const ValuePattern& x) -> Pattern { return reshape(x) | transpose(x); }, 0,
       kMaxMovesBetween);
-  return Rule("FuseActivation", clamp(chain), [=](const Match& match, Edit& edit) -> Outcome {
-    const Activation* both = ActivationFor(FusedBounds(match[op])->Then(*ClampOf(match.root())));
-    if (both == nullptr || both->fused.empty()) return Decline("no fused activation clamps so");
-    Value value = CloneAs(edit, match[op], match[op].operands(), match[op].type().shape(),
-                          {{kActivation, both->fused}});
-    for (const Node move : match.covered()) {
-      if (move == match[op] || move == match.root()) continue;
-      value = CloneAs(edit, move, WithOperand(move, 0, value), move.type().shape());
-    }
-    return edit.Replace(match.root(), value);
-  });
+  return Rule(
+      "FuseActivation", clamp(chain),
+      [=](const Match& match, Edit& edit) -> Outcome {
+        const Activation* both =
+            ActivationFor(FusedBounds(match[op])->Then(*ClampOf(match.root())));
+        if (both == nullptr || both->fused.empty()) return Decline("no fused activation clamps so");
+        Value value = CloneAs(edit, match[op], match[op].operands(), match[op].type().shape(),
+                              {{kActivation, both->fused}});
+        for (const Value moved : match[chain]) {
+          const Node move = moved.node();
+          value = CloneAs(edit, move, WithOperand(move, 0, value), move.type().shape());
+        }
+        return edit.Replace(match.root(), value);
+      },
+      kLocal);
 }
 
 // clamp(x) -> x, where x is within the bounds anyway
@@ -73,7 +77,7 @@ Rule RemoveIdleClamp() {
   auto x = wildcard();
   return Rule("RemoveIdleClamp", clamp(x), [=](const Match& match, Edit& edit) -> Outcome {
     const Bounds bounds = *ClampOf(match.root());
-    if (LowerBound(match[x]) < bounds.low || RangeOf(match[x].type()).high > bounds.high) {
+    if (RangeOf(match[x].type()).high > bounds.high || LowerBound(match[x]) < bounds.low) {
       return Decline("the operand may lie outside the bounds");
     }
     return Forward(edit, match.root(), match[x]);
@@ -90,20 +94,25 @@ Outcome ReplaceByActivation(Edit& edit, Node root, Value x, const Bounds& bounds
 Rule MergeClamps() {
   auto x = wildcard();
   auto inner = clamp(x);
-  return Rule("MergeClamps", clamp(inner), [=](const Match& match, Edit& edit) {
-    const Bounds both = ClampOf(match[inner])->Then(*ClampOf(match.root()));
-    return ReplaceByActivation(edit, match.root(), match[x], both);
-  });
+  return Rule(
+      "MergeClamps", clamp(inner),
+      [=](const Match& match, Edit& edit) {
+        const Bounds both = ClampOf(match[inner])->Then(*ClampOf(match.root()));
+        return ReplaceByActivation(edit, match.root(), match[x], both);
+      },
+      kLocal);
 }
 
 // max(x, 0) -> relu(x)
 Rule MaximumToRelu() {
   auto x = wildcard();
-  return Rule("MaximumToRelu", is_op("tfl.maximum")(x, floats()),
-              [=](const Match& match, Edit& edit) {
-                const Bounds bounds = ClampOf(match.root()).value_or(Bounds());
-                return ReplaceByActivation(edit, match.root(), match[x], bounds);
-              });
+  return Rule(
+      "MaximumToRelu", is_op("tfl.maximum")(x, floats()),
+      [=](const Match& match, Edit& edit) {
+        const Bounds bounds = ClampOf(match.root()).value_or(Bounds());
+        return ReplaceByActivation(edit, match.root(), match[x], bounds);
+      },
+      kLocal);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <optional>
+#include <vector>
 
 #include "graft/eval/tensors.h"
 #include "graft/ir/status.h"
@@ -23,10 +24,12 @@ Rule MergeAffineChain() {
   auto link = [](const ValuePattern& operand) -> Pattern {
     return affine(operand).where("unclamped", HasNoActivation);
   };
+  auto links = repeated(x, link, 1, 2);
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
-    const auto chain = match.covered();
-    std::optional<Affine> map = AffineOf(chain.front());
-    for (size_t i = 1; map && i < chain.size(); ++i) map = map->Then(*AffineOf(chain[i]));
+    std::vector<Value> chain = match[links];
+    chain.push_back(match.root());
+    std::optional<Affine> map = AffineOf(chain.front().node());
+    for (size_t i = 1; map && i < chain.size(); ++i) map = map->Then(*AffineOf(chain[i].node()));
     if (!map) return Decline("a constant would overflow, vanish or grow");
     const Node root = match.root();
     const Attrs clamp =
@@ -40,7 +43,7 @@ Rule MergeAffineChain() {
     const Value scaled = edit.Op("tfl.mul", {match[x], scale}, {}, root.type());
     return ReplaceByOp(edit, root, "tfl.add", {scaled, shift}, clamp);
   };
-  return Rule("MergeAffineChain", affine(repeated(x, link, 1, 2)), rewrite, kRounding);
+  return Rule("MergeAffineChain", affine(links), rewrite, kLocalRounding);
 }
 
 // x / c -> x * (1 / c)
@@ -61,17 +64,19 @@ Rule DivideToMultiply() {
     const bool exact = AllFloats(match[c].tensor(), is_power_of_two);
     return Accept(exact ? Exactness::kExact : Exactness::kRounding);
   };
-  return Rule("DivideToMultiply", is_op("tfl.div")(x, c), rewrite, kRounding);
+  return Rule("DivideToMultiply", is_op("tfl.div")(x, c), rewrite, kLocalRounding);
 }
 
 // 0 - x -> -x
 Rule SubtractionToNegation() {
   auto x = wildcard(), zero = scalar(0);
-  return Rule("SubtractionToNegation", sub(zero, x),
-              [=](const Match& match, Edit& edit) -> Outcome {
-                if (Enlarges(match[zero], match[x])) return Decline("the constant enlarges x");
-                return ReplaceByOp(edit, match.root(), "tfl.neg", {match[x]});
-              });
+  return Rule(
+      "SubtractionToNegation", sub(zero, x),
+      [=](const Match& match, Edit& edit) -> Outcome {
+        if (Enlarges(match[zero], match[x])) return Decline("the constant enlarges x");
+        return ReplaceByOp(edit, match.root(), "tfl.neg", {match[x]});
+      },
+      kLocal);
 }
 
 // a + (-b) -> a - b and a - (-b) -> a + b

@@ -57,10 +57,11 @@ std::optional<Bounds> FusedBounds(Node node) {
 }
 
 std::optional<Bounds> ClampOf(Node node) {
-  for (const Activation& activation : kActivations) {
-    if (node.is(activation.op)) return activation.bounds;
+  if (!node.is("tfl.maximum") && !node.is("tfl.minimum")) {
+    const auto* found = std::ranges::find(kActivations, node.op().name, &Activation::op);
+    return found == kActivations.end() ? std::nullopt : std::optional(found->bounds);
   }
-  if (!IsAny(node, {"tfl.maximum", "tfl.minimum"}) || !IsFloat32(node)) return std::nullopt;
+  if (!IsFloat32(node)) return std::nullopt;
   const int side = IsFloatConstant(node.operand(1)) ? 1 : 0;
   const Value x = node.operand(1 - side);
   const auto limit = SplatOf(node.operand(side));

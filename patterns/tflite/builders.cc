@@ -4,7 +4,9 @@
 #include <span>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "generic/forward.h"
+#include "generic/support.h"
 #include "tflite/guards.h"
 
 namespace graft::patterns::tfl {
@@ -19,7 +21,10 @@ Value Int32s(Edit& edit, const Dims& elements, const Shape& shape) {
 
 Value Reshape(Edit& edit, Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
-  return edit.Op("tfl.reshape", {x, Int32s(edit, shape.dims())}, {}, x.type().WithShape(shape));
+  // Many reshapes have one target, and can share its constant from the start.
+  Value& target = StateOfGraph<absl::flat_hash_map<Dims, Value>>(edit)[shape.dims()];
+  if (!target.is_alive()) target = Int32s(edit, shape.dims());
+  return edit.Op("tfl.reshape", {x, target}, {}, x.type().WithShape(shape));
 }
 
 Value Transpose(Edit& edit, Value x, const Permutation& permutation) {

@@ -26,7 +26,7 @@ Outcome ReplaceByUnary(Edit& edit, Node root, std::string_view op, Value x,
 
 // `formula` -> op(x)
 Rule Formula(std::string name, const Pattern& formula, const ValuePattern& x, const char* op,
-             const Attrs& attrs = {}, RuleOptions options = kRounding) {
+             const Attrs& attrs = {}, RuleOptions options = kLocalRounding) {
   const auto rewrite = [=](const Match& match, Edit& edit) {
     return ReplaceByUnary(edit, match.root(), op, match[x], attrs);
   };

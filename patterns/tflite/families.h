@@ -8,6 +8,8 @@
 namespace graft::patterns::tfl {
 
 inline constexpr RuleOptions kRounding = {.exactness = Exactness::kRounding};
+inline constexpr RuleOptions kLocal = {.is_local = true};
+inline constexpr RuleOptions kLocalRounding = {.exactness = Exactness::kRounding, .is_local = true};
 inline constexpr RuleOptions kLossy = {.exactness = Exactness::kLossy};
 inline constexpr RuleOptions kInterface = {.exactness = Exactness::kInterface};
 

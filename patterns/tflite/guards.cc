@@ -64,8 +64,9 @@ bool ReducesLastAxis(Node reduction) {
 }
 
 const Tensor* StoredConstant(Value value) {
-  if (!value) return nullptr;
-  return (value.node().is("tfl.dequantize") ? value.node().operand(0) : value).constant();
+  if (const Tensor* plain = value.constant()) return plain;
+  const Node node = value.node();
+  return node.is("tfl.dequantize") ? node.operand(0).constant() : nullptr;
 }
 
 bool IsFloatConstant(Value value) {
@@ -80,8 +81,8 @@ Tensor FloatsOf(Value value) {
 }
 
 std::optional<double> SplatOf(Value value) {
-  if (!value || !(value.constant() || IsFloatConstant(value))) return std::nullopt;
-  return StoredConstant(value)->splat();
+  if (const Tensor* plain = value.constant()) return plain->splat();
+  return IsFloatConstant(value) ? StoredConstant(value)->splat() : std::nullopt;
 }
 
 Outcome WithExactness(const Outcome& outcome, Exactness exactness) {

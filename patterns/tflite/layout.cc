@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -92,11 +93,15 @@ bool QuantizesByPosition(Node node) {
   return from == nullptr || to == nullptr || from->scales[0] < to->scales[0] / 2;
 }
 
-bool RoundsByPosition(Node node) {
-  constexpr std::array<std::string_view, 5> kOps = {"tfl.dequantize", "tfl.gelu", "tfl.hard_swish",
-                                                    "tfl.logistic", "tfl.tanh"};
-  return IsFloat32(node) && std::ranges::count(kOps, node.op().name) > 0;
+constexpr std::array kRoundByPosition = {"tfl.dequantize", "tfl.gelu", "tfl.hard_swish",
+                                         "tfl.logistic", "tfl.tanh"};
+constexpr std::array kSums = {"tfl.mean", "tfl.sum", "tfl.reduce_prod"};
+
+bool IsAmong(Node node, std::span<const char* const> names) {
+  return std::ranges::any_of(names, [&](const char* name) { return node.is(name); });
 }
+
+bool RoundsByPosition(Node node) { return IsFloat32(node) && IsAmong(node, kRoundByPosition); }
 
 std::optional<Layout> ElementwiseLayout(Node node) {
   const int rank = node.type().rank();
@@ -138,7 +143,7 @@ std::optional<Layout> AxisLayout(Node node, const AxisUse& use) {
     if (shrunk || (drops && std::ranges::count(*axes, axis) > 0)) layout.dropped.push_back(axis);
   }
   // Quantized sums pick a kernel by their axes, and the kernels round differently.
-  const bool sums = node.is("tfl.mean") || node.is("tfl.sum") || node.is("tfl.reduce_prod");
+  const bool sums = use.reduces && IsAmong(node, kSums);
   if (sums && node.type().is_quantized()) return std::nullopt;
   layout.rounds = sums && IsFloat(node.type().dtype());
   return layout;
@@ -186,6 +191,12 @@ NodePattern relayoutable() {
   std::vector<std::string> names;
   for (const AxisUse& use : kAxisUses) names.emplace_back(use.op);
   return is_op(Trait::kElementwise | Trait::kPure) | is_op(names);
+}
+
+NodePattern rounding_by_layout() {
+  std::vector<std::string> names(kRoundByPosition.begin(), kRoundByPosition.end());
+  names.insert(names.end(), kSums.begin(), kSums.end());
+  return is_op(names).is_quantized(false);
 }
 
 Node Relayout(Edit& edit, Node node, ValueSpan data, const Permutation& permutation) {

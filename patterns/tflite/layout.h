@@ -26,8 +26,9 @@ std::optional<Layout> LayoutOf(Node node);
 // axes.
 Values DataOf(Node node);
 
-// The kinds of operator that can have one.
+// The kinds of operator that can have a layout, and those among them that can round.
 NodePattern relayoutable();
+NodePattern rounding_by_layout();
 
 // Stages `node` for `data` that is transposed by `permutation`. Its results are transposed by what
 // remains of that without the dropped axes.

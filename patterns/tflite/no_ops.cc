@@ -118,21 +118,23 @@ bool IsNeutral(Value constant, double neutral, Node op) {
 // x + 0, x - 0, x * 1, x / 1, x ^ 1, x and true, x or false -> x, or just their fused activation
 Rule RemoveNeutralOperand() {
   auto x = wildcard();
-  auto c = is_constant() | floats();
+  auto c = is_constant() | is_op("tfl.dequantize").shared();
   auto with_zero = is_op({"tfl.add", "tfl.logical_or"})(x, c) | is_op("tfl.sub")(x, c);
   auto with_one = is_op({"tfl.mul", "tfl.logical_and"})(x, c) | is_op({"tfl.div", "tfl.pow"})(x, c);
-  return Rule("RemoveNeutralOperand", with_zero | with_one,
-              [=](const Match& match, Edit& edit) -> Outcome {
-                const Node op = match.root();
-                if (!IsNeutral(match[c], match.has(with_one) ? 1 : 0, op)) {
-                  return Decline("the constant is not neutral");
-                }
-                if (Enlarges(match[c], match[x])) return Decline("the constant enlarges x");
-                if (HasNoActivation(op)) return Forward(edit, op, match[x]);
-                const Activation* activation = ActivationFor(FusedBounds(op).value_or(Bounds()));
-                if (!activation || !IsFloat32(op)) return Decline("it has a fused activation");
-                return ReplaceByOp(edit, op, activation->op, {match[x]});
-              });
+  return Rule(
+      "RemoveNeutralOperand", with_zero | with_one,
+      [=](const Match& match, Edit& edit) -> Outcome {
+        const Node op = match.root();
+        if (!IsNeutral(match[c], match.has(with_one) ? 1 : 0, op)) {
+          return Decline("the constant is not neutral");
+        }
+        if (Enlarges(match[c], match[x])) return Decline("the constant enlarges x");
+        if (HasNoActivation(op)) return Forward(edit, op, match[x]);
+        const Activation* activation = ActivationFor(FusedBounds(op).value_or(Bounds()));
+        if (!activation || !IsFloat32(op)) return Decline("it has a fused activation");
+        return ReplaceByOp(edit, op, activation->op, {match[x]});
+      },
+      kLocal);
 }
 
 // reduce(x) over axes of size 1 -> x or reshape(x)

@@ -294,13 +294,13 @@ Rule SwitchRule(std::string name, Choice choice) {
     return Accept(change.rounds() ? Exactness::kRounding : Exactness::kExact);
   };
   return {std::move(name),
-          relayoutable(),
+          choice.may_round ? rounding_by_layout() : relayoutable(),
           rewrite,
           {.exactness = choice.may_round ? Exactness::kRounding : Exactness::kExact}};
 }
 
-// Consumers come first, so the root of each region is its last operator. Quantizers are looked for
-// behind each operator that rounds, not just behind that root.
+// Consumers come first, so a region grows from its last root. Quantizers are looked for behind each
+// operator that rounds, not just behind that root.
 Stage Sweep(std::string name, Choice choice) {
   Stage stage = Guarded({SwitchRule(std::move(name), choice)}, BeforeQuantizers::kAllow);
   stage.needs = {"tfl.transpose"};

@@ -108,13 +108,13 @@ bool IsScalar(Value value) { return value.rank() <= 1 && value.shape().num_eleme
 
 // The operand of an elementwise operator whose other operand, if any, is a scalar. Or else null.
 Value PointwiseOperand(Node node) {
-  if (!node.has(Trait::kElementwise | Trait::kPure) || node.num_operands() > 2 ||
-      IsPerChannel(node) || node.is("tfl.prelu")) {
-    return {};
-  }
-  if (!node.operand(1) || IsScalar(node.operand(1))) return node.operand(0);
-  return IsScalar(node.operand(0)) ? node.operand(1) : Value();
+  if (!node.has(Trait::kElementwise | Trait::kPure) || node.num_operands() > 2) return {};
+  const Value a = node.operand(0), b = node.operand(1);
+  if (!b || IsScalar(b)) return a;
+  return IsScalar(a) ? b : Value();
 }
+
+bool DependsOnAxes(Node node) { return IsPerChannel(node) || node.is("tfl.prelu"); }
 
 // reshape(f(reshape(x))) -> reshape(f(x)), for a chain f of elementwise operators
 Rule MergeReshapesAcrossElementwise() {
@@ -122,14 +122,17 @@ Rule MergeReshapesAcrossElementwise() {
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     absl::InlinedVector<Node, kMaxOperatorsBetween> chain;
     Value old = match[last];
-    for (; !old.node().is("tfl.reshape"); old = PointwiseOperand(old.node())) {
-      if (!old.has_one_use() || old.node().has_effects() || chain.size() == kMaxOperatorsBetween) {
+    for (Node node = match[last]; !node.is("tfl.reshape"); node = old.node()) {
+      if (!old.has_one_use() || chain.size() == kMaxOperatorsBetween) {
         return Decline("no private chain leads to it from a reshape");
       }
-      chain.push_back(old.node());
+      chain.push_back(node);
+      old = PointwiseOperand(node);
     }
     const Node inner = old.node();
-    if (!old.has_one_use() || inner.has_effects() || !KeepsElements(inner)) {
+    if (!old.has_one_use() || inner.has_effects() || !KeepsElements(inner) ||
+        std::ranges::any_of(chain, &Node::has_effects) ||
+        std::ranges::any_of(chain, DependsOnAxes)) {
       return Decline("the first reshape must stay");
     }
     Value value = inner.operand(0);
@@ -161,20 +164,21 @@ NodePattern broadcasting(const Pattern& a, const Pattern& b) {
 Rule SinkReshapesBelowBinary() {
   auto a = wildcard().has_static_shape(), b = wildcard();
   auto left = reshape(a).has_static_shape(), right = reshape(b);
-  return Rule("SinkReshapesBelowBinary", broadcasting(left, right),
-              [=](const Match& match, Edit& edit) -> Outcome {
-                const Node op = match.root();
-                const Shape& shape = match[left].type().shape();
-                if (match[a].shape() != match[b].shape() || shape != match[right].type().shape() ||
-                    match[left] == match[right] || !IsSettledByCount(shape) ||
-                    match[a].rank() > kMaxBroadcastRank) {
-                  return Decline("the operands are reshaped differently");
-                }
-                const Values operands = {op.operand(0).node().operand(0),
-                                         op.operand(1).node().operand(0)};
-                const Value result = CloneAs(edit, op, operands, match[a].shape());
-                return edit.Replace(op, Reshape(edit, result, shape));
-              });
+  return Rule(
+      "SinkReshapesBelowBinary", broadcasting(left, right),
+      [=](const Match& match, Edit& edit) -> Outcome {
+        const Node op = match.root();
+        const Shape& shape = match[left].type().shape();
+        if (match[a].shape() != match[b].shape() || shape != match[right].type().shape() ||
+            match[left] == match[right] || !IsSettledByCount(shape) ||
+            match[a].rank() > kMaxBroadcastRank) {
+          return Decline("the operands are reshaped differently");
+        }
+        const Values operands = {op.operand(0).node().operand(0), op.operand(1).node().operand(0)};
+        const Value result = CloneAs(edit, op, operands, match[a].shape());
+        return edit.Replace(op, Reshape(edit, result, shape));
+      },
+      kLocal);
 }
 
 // Whether a TILE repeats only axes of size 1, as broadcasting would.
@@ -198,23 +202,25 @@ Rule RemoveExplicitBroadcast() {
   auto grown = moves(is_op("tfl.tile"), x).where("a broadcast", OnlyBroadcasts) |
                moves(is_op("tfl.broadcast_to"), x).has_static_shape() |
                reshape(x).where("a broadcast", OnlyAddsLeadingOnes);
-  return Rule("RemoveExplicitBroadcast", broadcasting(grown, y),
-              [=](const Match& match, Edit& edit) -> Outcome {
-                const Node op = match.root();
-                const auto shape = Broadcast(match[x].shape(), match[y].shape());
-                if (!shape || !shape->has_rank() || match[y] == match[grown].result() ||
-                    shape != Broadcast(match[grown].type().shape(), match[y].shape())) {
-                  return Decline("the other operand does not have the full shape");
-                }
-                const DType dtype = match[x].dtype();
-                const bool has_kernel = dtype == DType::kFloat32 || dtype == DType::kInt32 ||
-                                        dtype == DType::kBool || IsQuantizedByte(match[x]);
-                if (!has_kernel || shape->rank() > kMaxBroadcastRank) {
-                  return Decline("kernels may not broadcast this");
-                }
-                const int side = op.operand(0) == match[grown].result() ? 0 : 1;
-                return ReplaceByClone(edit, op, op, WithOperand(op, side, match[x]));
-              });
+  return Rule(
+      "RemoveExplicitBroadcast", broadcasting(grown, y),
+      [=](const Match& match, Edit& edit) -> Outcome {
+        const Node op = match.root();
+        const auto shape = Broadcast(match[x].shape(), match[y].shape());
+        if (!shape || !shape->has_rank() || match[y] == match[grown].result() ||
+            shape != Broadcast(match[grown].type().shape(), match[y].shape())) {
+          return Decline("the other operand does not have the full shape");
+        }
+        const DType dtype = match[x].dtype();
+        const bool has_kernel = dtype == DType::kFloat32 || dtype == DType::kInt32 ||
+                                dtype == DType::kBool || IsQuantizedByte(match[x]);
+        if (!has_kernel || shape->rank() > kMaxBroadcastRank) {
+          return Decline("kernels may not broadcast this");
+        }
+        const int side = op.operand(0) == match[grown].result() ? 0 : 1;
+        return ReplaceByClone(edit, op, op, WithOperand(op, side, match[x]));
+      },
+      kLocal);
 }
 
 // reshape(reduce(x)) -> reduce(x, keep_dims), and the other way round
@@ -239,7 +245,7 @@ Rule AbsorbReshapeIntoReduction() {
                        {{"keep_dims", keep}});
         return Accept(match[reduce].is("tfl.mean") ? Exactness::kRounding : Exactness::kExact);
       },
-      kRounding);
+      kLocalRounding);
 }
 
 }  // namespace

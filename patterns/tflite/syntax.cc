@@ -1,6 +1,7 @@
 #include "tflite/syntax.h"
 
 #include <cmath>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "tflite/guards.h"
@@ -17,19 +18,24 @@ NodePattern binary(std::string_view op, const Pattern& a, const Pattern& b) {
   return is_op(op)(a, b).has_dtype(DType::kFloat32).has_attr(kActivation, "NONE");
 }
 
+std::optional<double> ScalarOf(Value value) {
+  if (value.shape().num_elements() != 1 || !IsFloatConstant(value)) return std::nullopt;
+  return SplatOf(value);
+}
+
+ValuePattern stored() { return is_constant() | is_op("tfl.dequantize").shared(); }
+
 }  // namespace
 
-ValuePattern floats() { return wildcard().where("a float constant", IsFloatConstant); }
+ValuePattern floats() { return stored().where("a float constant", IsFloatConstant); }
 
 ValuePattern scalar() {
-  return wildcard().where("a float scalar", [](Value value) {
-    return IsFloatConstant(value) && value.shape().num_elements() == 1 && SplatOf(value);
-  });
+  return stored().where("a float scalar", [](Value value) { return ScalarOf(value).has_value(); });
 }
 
 ValuePattern scalar(double value) {
-  return scalar().where(absl::StrCat(value), [=](Value constant) {
-    const auto actual = SplatOf(constant);
+  return stored().where(absl::StrCat("the float scalar ", value), [=](Value constant) {
+    const auto actual = ScalarOf(constant);
     return actual && std::abs(*actual - value) <= kConstantTolerance * std::abs(value);
   });
 }

@@ -10,7 +10,7 @@
 
 namespace graft::patterns::tfl {
 
-// A float32 constant, which may be stored as float16.
+// A float32 constant, which may be stored as float16. A match then covers its DEQUANTIZE.
 ValuePattern floats();
 // The same with one element.
 ValuePattern scalar();

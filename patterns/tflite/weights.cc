@@ -115,7 +115,7 @@ Rule FoldAffineAfterLinear() {
     if (Outcome folded = parameters.FoldAfter(map); !folded.accepted()) return folded;
     return std::move(parameters).Replace(edit, root, match[x], changes);
   };
-  return Rule("FoldAffineAfterLinear", affine(op), rewrite, kRounding);
+  return Rule("FoldAffineAfterLinear", affine(op), rewrite, kLocalRounding);
 }
 
 // linear(x * s + t, w, b) -> linear(x, w * s, b + w · t)
@@ -129,7 +129,7 @@ Rule FoldAffineBeforeLinear() {
     }
     return std::move(parameters).Replace(edit, match.root(), match[x]);
   };
-  return Rule("FoldAffineBeforeLinear", linear(map), rewrite, kRounding);
+  return Rule("FoldAffineBeforeLinear", linear(map), rewrite, kLocalRounding);
 }
 
 // linear(relu(x * s + t), w) -> linear(relu(x + t / s), w * s), for s > 0
@@ -150,7 +150,7 @@ Rule FoldPreActivationScale() {
                                {{kActivation, "RELU"}}, match[shifted].type());
     return std::move(parameters).Replace(edit, match.root(), data);
   };
-  return Rule("FoldPreActivationScale", linear(shifted), rewrite, kRounding);
+  return Rule("FoldPreActivationScale", linear(shifted), rewrite, kLocalRounding);
 }
 
 // linear(x, v, a) + linear(x, w, b) -> linear(x, v + w, a + b)
@@ -177,7 +177,7 @@ Rule MergeParallelLinears() {
                           {{kActivation, match.root().attr(kActivation)}});
   };
   return Rule("MergeParallelLinears", is_op("tfl.add")(left, right).has_dtype(DType::kFloat32),
-              rewrite, kRounding);
+              rewrite, kLocalRounding);
 }
 
 // `parameter` with the given positions along `axis`, in the form in which it is stored.

@@ -84,5 +84,24 @@ TEST(Analysis, PeakMemoryFollowsTheOrder) {
   EXPECT_EQ(PeakActivationBytes(module.graph(0)), 3 * 16);
 }
 
+TEST(Prototypes, GiveTheSameNodesAsNames) {
+  const std::vector<Type> types(2, Type(DType::kFloat32, {4}));
+  Graph by_name(Toy()), prepared(Toy());
+  const Value x = by_name.AddInput(types[0]), y = prepared.AddInput(types[0]);
+  prepared.Reserve(100, 100);
+  for (const auto& [op, results] :
+       {std::pair("leaky", 1), {"split", 2}, {"store", 0}, {"own", 1}}) {
+    const auto stated = std::span(types).first(results);
+    by_name.AddNode(op, {x}, {{"alpha", 0.25}}, stated);
+    prepared.AddNode(prepared.MakePrototype(op, {{"alpha", 0.25}}, stated), {y});
+  }
+  EXPECT_EQ(Operators(prepared), "leaky split store own");
+  EXPECT_EQ(ToText(prepared), ToText(by_name));
+  EXPECT_TRUE(IsOk(Verify(prepared)));
+
+  EXPECT_FALSE(by_name.AddNode(prepared.MakePrototype("neg", {}, {types.data(), 1}), {x}));
+  EXPECT_TRUE(FailsWith(Verify(by_name), "of another graph"));
+}
+
 }  // namespace
 }  // namespace graft::test

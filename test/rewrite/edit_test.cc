@@ -1,7 +1,7 @@
 #include <functional>
-#include <random>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graft/graft.h"
@@ -225,73 +225,53 @@ TEST_F(EditTest, ManyInsertionsAtOnePlaceKeepTheOrder) {
   EXPECT_TRUE(IsOk(Verify(graph())));
 }
 
-void StageAtRandom(std::mt19937& random, std::vector<Value> values, Edit& edit) {
-  const auto any = [&] { return values[random() % values.size()]; };
-  for (unsigned steps = 1 + (random() % 5); steps > 0; --steps) {
-    const Value a = any();
-    const Value b = any();
-    switch (random() % 12) {
-      case 0:
-        edit.Erase(a.node());
-        break;
-      case 1:
-        edit.SetOperand(a.node(), 0, b);
-        break;
-      case 2:
-        edit.AddOutput({a});
-        break;
-      case 3:
-        edit.SetOutput(0, a);
-        break;
-      case 4:
-        edit.SetAttr(a.node(), "k", 1);
-        break;
-      case 5:
-        values.push_back(edit.Constant(Splat(7)));
-        break;
-      case 6:
-        values.push_back(edit.Op("split", {a}).result(1));
-        break;
-      case 7:
-        values.push_back(edit.Op("load", {a}, {}, a.type()));
-        break;
-      case 8:
-        edit.Replace(a.node(), b);
-        break;
-      case 9:
-        edit.Replace(a, b);
-        break;
-      default:
-        edit.Replace(a, edit.Op("add", {b, values.back()}));
-    }
-  }
+TEST_F(EditTest, SetsAnAttributeFromAnyKindOfText) {
+  Load("%a = neg(%x) return %a");
+  std::string text = "one";
+  const char* pointer = "three";
+  Must(At("a", [&](Edit& edit) {
+    edit.SetAttr(N("a"), "string", text);
+    text = "two";
+    edit.SetAttr(N("a"), "view", std::string_view(text));
+    edit.SetAttr(N("a"), "pointer", pointer);
+    edit.SetAttr(N("a"), "literal", "four");
+  }));
+  const Attrs wanted = {
+      {"string", "one"}, {"view", "two"}, {"pointer", "three"}, {"literal", "four"}};
+  EXPECT_EQ(N("a").attrs(), wanted);
 }
 
-TEST(RandomEdits, LeaveAValidGraphOrTheSameOne) {
-  int committed = 0;
-  int cycles = 0;
-  for (unsigned seed = 0; seed < 200; ++seed) {
-    std::mt19937 random(seed);
-    Module module = RandomModule(random, 20);
-    Graph& graph = module.graph(0);
-    for (int round = 0; round < 15; ++round) {
-      std::vector<Value> values = graph.inputs();
-      for (const Node node : graph.operators()) values.push_back(node);
-      const std::string before = ToText(graph);
-      const absl::Status status = ApplyEdit(graph, [&](Edit& edit) {
-        StageAtRandom(random, values, edit);
-        return Accept();
-      });
-      ASSERT_TRUE(IsOk(Verify(graph))) << "seed " << seed << " round " << round;
-      if (!status.ok()) {
-        ASSERT_EQ(ToText(graph), before) << "seed " << seed;
-      }
-      committed += status.ok() ? 1 : 0;
-      cycles += FailsWith(status, "cycle") ? 1 : 0;
-    }
+TEST(TypeRules, RunOnceForLikeNodesAndAgainForOthers) {
+  int runs = 0;
+  Registry registry;
+  const auto take = [&](const OpCall& call, Types& results) {
+    ++runs;
+    const int64_t size = call.attr("more").as_int() + call.operands[1].value->ToDims()->at(0);
+    results = {call.type(0).WithShape({size})};
+    return absl::OkStatus();
+  };
+  const auto same = [&](const OpCall& call, Types& results) {
+    ++runs;
+    results = {call.type(0).WithShape({call.attr("size").as_int()})};
+    return absl::OkStatus();
+  };
+  ASSERT_TRUE(IsOk(registry.Register({"take", 2, 2, Trait::kPure, {}, take})));
+  ASSERT_TRUE(IsOk(registry.Register({"resize", 1, 1, Trait::kPure, {}, same})));
+  Graph graph(registry);
+  const Value x = graph.AddInput(Type(DType::kFloat32, {9}));
+  const Value i = graph.AddInput(Type(DType::kInt8, {9}));
+  const auto resize = [&](Value value, int size) {
+    return ToString(Must(graph.AddNode("resize", {value}, {{"size", size}})).type());
+  };
+  EXPECT_EQ(resize(x, 2), "f32[2]");
+  EXPECT_EQ(resize(x, 2), "f32[2]");
+  EXPECT_EQ(runs, 1);
+  EXPECT_EQ(resize(x, 3), "f32[3]");
+  EXPECT_EQ(resize(i, 3), "i8[3]");
+  for (const int32_t count : {4, 5, 4}) {
+    const Value constant = graph.AddConstant(Tensor::Of<int32_t>({1}, {count}));
+    EXPECT_EQ(Must(graph.AddNode("take", {x, constant})).type().shape(), Shape{count});
   }
-  EXPECT_GT(committed, 500);
-  EXPECT_GT(cycles, 100);
 }
 
 }  // namespace

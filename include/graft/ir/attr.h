@@ -96,7 +96,10 @@ class Attrs {
   // Null if the key is absent.
   const Attr* Find(std::string_view key) const { return empty() ? nullptr : Search(key); }
   // None if the key is absent.
-  [[gnu::pure]] const Attr& operator[](std::string_view key) const;
+  const Attr& operator[](std::string_view key) const {
+    const Attr* value = Find(key);
+    return value != nullptr ? *value : kNone;
+  }
   void Set(std::string_view key, Attr value);
   void Erase(std::string_view key);
   // A copy in which the entries of `changes` are added or take the place of those here.
@@ -111,6 +114,8 @@ class Attrs {
   friend bool operator==(const Attrs& a, const Attrs& b);
 
  private:
+  static const Attr kNone;
+
   [[gnu::pure]] const Attr* Search(std::string_view key) const;
 
   std::vector<Entry> entries_;

@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <iterator>
 #include <span>
@@ -131,7 +132,12 @@ class ValueSpan : public std::span<const Value> {
 class GRAFT_INTERNAL_HANDLE Node : public internal::Handle {
  public:
   [[gnu::pure]] const OpDef& op() const;
-  bool is(std::string_view op_name) const { return op().name == op_name; }
+  [[gnu::always_inline]] bool is(std::string_view op_name) const {
+    // Spelled out, a comparison with a literal needs no call.
+    const std::string& name = op().name;
+    return name.size() == op_name.size() &&
+           (op_name.empty() || std::memcmp(name.data(), op_name.data(), op_name.size()) == 0);
+  }
   bool has(Trait traits) const { return op().has(traits); }
   // False for a graph input or a constant.
   bool is_operator() const;

@@ -6,8 +6,10 @@
 #ifndef GRAFT_IR_TYPE_H_
 #define GRAFT_IR_TYPE_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
@@ -84,7 +86,10 @@ class Shape {
   // kDynamic unless the shape is static and the count fits in 56 bits.
   [[gnu::pure]] int64_t num_elements() const;
 
-  friend bool operator==(const Shape&, const Shape&) = default;
+  friend bool operator==(const Shape& a, const Shape& b) {
+    // For so few dimensions a loop beats a call of memcmp.
+    return a.has_rank_ == b.has_rank_ && std::ranges::equal(a.dims_, b.dims_, std::equal_to());
+  }
 
  private:
   Dims dims_;

@@ -28,10 +28,11 @@ struct RuleOptions {
   Exactness exactness = Exactness::kExact;
   // At each node, higher priorities are tried first, and equal ones in listed order.
   int priority = 0;
-  // A promise that the callback and the pattern's tests decide by the match alone: by the types,
-  // constant data and attributes of what it binds, and by the types and data of the covered nodes'
-  // operands. Not by uses, other nodes or state. Where such a rule has said no, it is asked again
-  // only after a change there, while any other is asked after every change.
+  // A promise that the callback and the pattern's tests decide by the match alone: by what it binds
+  // and the covered nodes' operands, with their types, data and attributes and whether they are
+  // outputs. Not by other uses, other nodes or state, unless the callback first asks its edit for
+  // the graph or the context. Where such a rule has said no, it is asked again only after a change
+  // there, while any other is asked after every change.
   bool is_local = false;
 };
 
