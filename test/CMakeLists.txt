@@ -28,6 +28,7 @@ if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(fuzz)
   add_subdirectory(patterns)
   add_subdirectory(relay)
+  add_subdirectory(releases)
   add_subdirectory(tflite)
   add_subdirectory(tool)
 

@@ -175,7 +175,7 @@ Pass ConstantPropagation() {
                        FixDefaultValue);
   // Naming what the first operand can be lets the rewriter pass over most nodes at a glance.
   const auto candidate = is_op()(is_constant() | is_op(Trait::kStorage).shared(), variadic()) |
-                         is_op()(is_absent(), variadic());
+                         is_op()(is_absent(), variadic()) | is_op()(is_absent());
   const Rule fold("FoldConstants", candidate.where("fed by constants", HasConstantOperands), Fold,
                   {.exactness = Exactness::kRounding});
   return {

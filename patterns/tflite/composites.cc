@@ -175,7 +175,7 @@ Rule RecognizeRsqrt() {
   auto x = positive();
   return Formula("RecognizeRsqrt",
                  divide(scalar(1), unary("tfl.sqrt", x)) | is_op("tfl.pow")(x, scalar(-0.5)), x,
-                 "tfl.rsqrt");
+                 "tfl.rsqrt", {}, kRounding);  // Its test looks upstream.
 }
 
 // y / sqrt(x) -> y * rsqrt(x)

@@ -24,3 +24,11 @@ def test_optimize_keeps_its_promises(work, seed):
     exact = work.optimize(before, "--exact")
     for kernels in ("reference", "builtin"):
         assert_same(before, exact, kernels=kernels, shapes=shapes)
+
+
+def test_the_graphs_give_many_rules_work(work):
+    fired = set()
+    for seed in range(60):
+        report = work.report(work.source(random_graph(seed)), "--optimize")
+        fired |= {rule["name"] for p in report["passes"] for rule in p["rules"] if rule["commits"]}
+    assert len(fired) >= 30, sorted(fired)
