@@ -40,11 +40,14 @@ graft_library(core
     rewrite/driver.cc
     rewrite/edit.cc
     rewrite/edit_create.cc
+    rewrite/keeper.cc
     rewrite/order.cc
     rewrite/outcome.cc
     rewrite/partition.cc
     rewrite/rewrite.cc
     rewrite/rule_set.cc
+    rewrite/signature.cc
+    rewrite/target.cc
     rewrite/tracer.cc
     support/closest.cc
   PUBLIC absl::inlined_vector absl::status absl::statusor

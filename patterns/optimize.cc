@@ -2,6 +2,7 @@
 
 #include "graft/ir/status.h"
 #include "graft/patterns/passes.h"
+#include "graft/tflite/targets.h"
 
 namespace graft::patterns {
 
@@ -52,10 +53,16 @@ absl::StatusOr<PipelineReport> Optimize(Module& module, const PipelineOptions& o
 absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& registry,
                                         std::vector<std::string> passes,
                                         const PipelineOptions& options) {
+  const std::vector<std::string> built_in = OptimizePasses();
+  const auto is_built_in = [&](const std::string& name) {
+    return std::ranges::count(built_in, name) > 0;
+  };
+  PipelineOptions bounded = options;
+  if (std::ranges::all_of(passes, is_built_in)) bounded.must_settle = false;
+  if (!bounded.targets) bounded.targets = tflite::TargetsAccepting(module);
   if (!options.flags["shape-inference-input-shapes"].as_string().empty()) {
     passes.insert(passes.begin(), "ShapeInference");
   }
-  PipelineOptions bounded = options;
   bounded.skip_other_dialects = true;
   bounded.repeat = Repeat::kUntilStable;
   bounded.allow = std::min(options.allow, Exactness::kRounding);

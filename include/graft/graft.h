@@ -16,6 +16,7 @@
 #include "graft/pattern/pattern.h"
 #include "graft/rewrite/partition.h"
 #include "graft/rewrite/rewrite.h"
+#include "graft/rewrite/target.h"
 // IWYU pragma: end_exports
 
 #endif  // GRAFT_GRAFT_H_

@@ -64,7 +64,7 @@ absl::StatusOr<Tensor> As(const Type& stated, const Tensor& tensor) {
 class Runtime::Frame {
  public:
   explicit Frame(Runtime& runtime) : runtime_(runtime) {
-    if (runtime_.depth_++ == 0) runtime_.graph_calls_ = 0;
+    if (runtime_.depth_++ == 0) runtime_.graph_calls_ = 0, runtime_.work_ = 0;
   }
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
@@ -92,6 +92,11 @@ absl::StatusOr<Tensors> Runtime::Run(const OpCall& call) {
   typed.results = types;
   typed.runtime = this;
   const Frame frame(*this);
+  for (const Type& type : types) work_ += static_cast<double>(type.shape().num_elements());
+  if (call.op->work != nullptr) work_ += call.op->work(typed);
+  if (work_ > limits_.max_work) {
+    return absl::ResourceExhaustedError(Cat("it takes more than ", limits_.max_work, " steps"));
+  }
   GRAFT_ASSIGN_OR_RETURN(results, call.op->kernel(typed));
   if (results.size() != types.size()) {
     return Invalid("there are ", results.size(), " results, not ", types.size());

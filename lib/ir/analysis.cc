@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "graft/ir/status.h"
 #include "lib/ir/infer.h"
 #include "lib/ir/storage.h"
@@ -66,6 +65,12 @@ bool IsStored(const Storage& storage, Id value) {
          storage.op(storage[node].op).has(Trait::kStorage);
 }
 
+// For a node that has effects: whether they are more than those of the graphs that it runs.
+bool HasOwnEffects(Node node) {
+  const auto is_mutable = [](Value value) { return value.node().has(Trait::kMutableResult); };
+  return !node.has(Trait::kRunsGraphs) || std::ranges::any_of(node.operands(), is_mutable);
+}
+
 }  // namespace
 
 absl::StatusOr<Types> InferTypes(Node node) {
@@ -82,25 +87,38 @@ absl::StatusOr<Types> InferTypes(Node node) {
 
 bool HasEffects(Node node) {
   if (!node.has_effects()) return false;
-  if (!node.has(Trait::kRunsGraphs)) return true;
   const Module* module = node.graph().module();
-  absl::flat_hash_set<int> seen;
-  std::vector<Node> pending = {node};
-  while (!pending.empty()) {
-    const Node next = pending.back();
-    pending.pop_back();
-    if (!next.has_effects()) continue;
-    const auto is_mutable = [](Value value) { return value.node().has(Trait::kMutableResult); };
-    if (!next.has(Trait::kRunsGraphs) || std::ranges::any_of(next.operands(), is_mutable)) {
-      return true;
-    }
-    for (const GraphRef ref : GraphsIn(next.attrs())) {
-      if (module == nullptr || module->Find(ref) == nullptr) return true;
-      if (!seen.insert(ref.index).second) continue;
-      for (const Node inner : module->graph(ref.index).operators()) pending.push_back(inner);
+  return module == nullptr || HasOwnEffects(node) || HasEffects(node, GraphsWithEffects(*module));
+}
+
+bool HasEffects(Node node, const std::vector<bool>& graphs) {
+  if (!node.has_effects()) return false;
+  return HasOwnEffects(node) || std::ranges::any_of(GraphsIn(node.attrs()), [&](GraphRef ref) {
+           return ref.index < 0 || ref.index >= std::ssize(graphs) || graphs[ref.index];
+         });
+}
+
+std::vector<bool> GraphsWithEffects(const Module& module) {
+  std::vector<bool> effects(module.num_graphs());
+  std::vector<std::vector<int>> callers(effects.size());
+  std::vector<int> pending;
+  for (int i = 0; i < module.num_graphs(); ++i) {
+    for (const Node node : module.graph(i).operators()) {
+      if (HasEffects(node, effects)) {
+        pending.push_back(i);
+      } else if (node.has_effects()) {
+        for (const GraphRef ref : GraphsIn(node.attrs())) callers[ref.index].push_back(i);
+      }
     }
   }
-  return false;
+  while (!pending.empty()) {
+    const int graph = pending.back();
+    pending.pop_back();
+    if (!effects[graph])
+      pending.insert(pending.end(), callers[graph].begin(), callers[graph].end());
+    effects[graph] = true;
+  }
+  return effects;
 }
 
 std::vector<GraphRef> CalleesFirst(const Module& module) {

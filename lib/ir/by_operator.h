@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "graft/ir/node.h"
+#include "graft/ir/op.h"
 #include "lib/ir/op_table.h"
 
 namespace graft::internal {
@@ -14,9 +14,9 @@ namespace graft::internal {
 template <typename T>
 class ByOperator {
  public:
-  // The node must be alive.
-  T& operator[](Node node) {
-    const OpId id = static_cast<const OpEntry&>(node.op()).id;
+  // The definition must be that of a node in the graph.
+  T& operator[](const OpDef& op) {
+    const OpId id = static_cast<const OpEntry&>(op).id;
     std::vector<T>& items = items_[id / kFirstOpaqueOp];
     const size_t index = id % kFirstOpaqueOp;
     if (index >= items.size()) items.resize(index + 1);

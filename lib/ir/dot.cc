@@ -1,6 +1,8 @@
 // Draws graphs for Graphviz.
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <string>
 #include <vector>
 
@@ -16,11 +18,26 @@ namespace {
 constexpr std::array kColours = {"#ffd98e", "#a9d8f5", "#b9e6b0", "#f5b5c8", "#d3c0f0", "#a8e6dd"};
 constexpr size_t kLongestLine = 48;
 
-// Shows any bytes as plain ASCII, with nothing that Graphviz would interpret.
+// Whether `text` is UTF-8 as far as Graphviz checks: each first byte with its number of others.
+bool IsUtf8(std::string_view text) {
+  int owed = 0;
+  for (const char c : text) {
+    const int ones = std::countl_one(static_cast<unsigned char>(c));
+    if ((ones == 1) != (owed > 0) || ones > 4) return false;
+    owed = ones == 1 ? owed - 1 : std::max(ones - 1, 0);
+  }
+  return owed == 0;
+}
+
+// Shows any bytes as text, with nothing that Graphviz would interpret.
 std::string Plain(std::string_view text) {
-  const std::string cut =
-      text.size() > kLongestLine ? Cat("...", text.substr(text.size() - kLongestLine)) : Cat(text);
-  return absl::StrReplaceAll(absl::CEscape(cut), {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}});
+  const bool is_text = IsUtf8(text);
+  size_t start = text.size() - std::min(text.size(), kLongestLine);
+  while (is_text && start > 0 && std::countl_one(static_cast<unsigned char>(text[start])) == 1)
+    --start;
+  const std::string cut = Cat(start > 0 ? "..." : "", text.substr(start));
+  return absl::StrReplaceAll(is_text ? absl::Utf8SafeCEscape(cut) : absl::CEscape(cut),
+                             {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}});
 }
 
 std::string Brief(const Type& type) {

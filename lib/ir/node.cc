@@ -20,6 +20,16 @@ namespace {
   return storage != nullptr && storage->Owns(handle);
 }
 
+[[gnu::noinline]] const Attr& CheckedDefault(const internal::Storage& storage, const OpDef& op,
+                                             std::string_view key) {
+  const Attr& value = op.defaults[key];
+  if (value.is_none() && !op.is_attr_name(key)) {
+    storage.ReportMistake(
+        Invalid("neither ", op.name, " nor any operator like it has an attribute ", key));
+  }
+  return value;
+}
+
 }  // namespace
 
 bool internal::Handle::is_alive() const { return Lives(storage_, *this); }
@@ -127,8 +137,11 @@ const Attrs& Node::attrs() const {
 
 const Attr& Node::attr(std::string_view key) const {
   if (!Lives(storage_, *this)) return Empty<Attr>();
-  const Attr* value = storage_->AttrsOf(id_).Find(key);
-  return value != nullptr ? *value : storage_->op((*storage_)[id_].op).defaults[key];
+  if (const Attr* own = storage_->AttrsOf(id_).Find(key)) return *own;
+  const OpDef& def = storage_->op((*storage_)[id_].op);
+  if (def.is_attr_name != nullptr) [[unlikely]]
+    return CheckedDefault(*storage_, def, key);
+  return def.defaults[key];
 }
 
 Span Node::span() const { return Lives(storage_, *this) ? storage_->SpanOf(id_) : Span(); }

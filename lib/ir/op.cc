@@ -58,6 +58,7 @@ absl::Status Registry::Register(OpDef op) {
   if (!table_->ids.emplace(op.name, table_->ops.size()).second) {
     return absl::AlreadyExistsError(Cat("the operator ", op.name, " is already registered"));
   }
+  table_->has_checks |= op.check != nullptr;
   table_->ops.push_back(
       std::make_unique<const internal::OpEntry>(table_->ops.size(), std::move(op)));
   return absl::OkStatus();

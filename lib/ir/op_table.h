@@ -42,6 +42,7 @@ using OpIds = absl::flat_hash_map<std::string, OpId, StringHash, std::equal_to<>
 struct Registry::Table {
   std::vector<std::unique_ptr<const internal::OpEntry>> ops;
   internal::OpIds ids;
+  bool has_checks = false;
 
   internal::OpId Find(std::string_view name) const {
     const auto found = ids.find(name);

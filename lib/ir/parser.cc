@@ -297,6 +297,8 @@ class Parser {
   }
 
   int64_t ReadInt(DType dtype) {
+    if (dtype == DType::kBool && in_.Take("true")) return 1;
+    if (dtype == DType::kBool && in_.Take("false")) return 0;
     const std::string_view place = in_.token();
     const int64_t number = in_.Int();
     std::array<std::byte, 8> stored = {};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 
@@ -21,6 +22,9 @@ struct Tensor::Data {
   std::array<uint64_t, 4> few_bytes = {};
   // Whether the type fixes the number of bytes, and they are that many.
   bool fills_type = false;
+  // Whether all elements are equal, kept as each user of a constant may ask. Used atomically.
+  enum class Uniform : uint8_t { kNotKnown, kNo, kYes };
+  mutable Uniform uniform = Uniform::kNotKnown;
 };
 
 namespace {
@@ -177,9 +181,13 @@ std::optional<double> Tensor::splat() const {
   const double stored = internal::LoadNumber(dtype(), bytes().data(), 0);
   // Beyond 2^53 neighbouring integers read as one double.
   if (IsInteger(dtype()) && std::abs(stored) >= 0x1p53) return std::nullopt;
-  for (int64_t i = 1; i < count; ++i) {
-    if (internal::LoadNumber(dtype(), bytes().data(), i) != stored) return std::nullopt;
+  const std::atomic_ref uniform(data_->uniform);
+  if (count > 1 && uniform == Data::Uniform::kNotKnown) {
+    int64_t i = 1;
+    while (i < count && internal::LoadNumber(dtype(), bytes().data(), i) == stored) ++i;
+    uniform = i == count ? Data::Uniform::kYes : Data::Uniform::kNo;
   }
+  if (uniform == Data::Uniform::kNo) return std::nullopt;
   const Quantization* quantization = type().quantization();
   if (quantization == nullptr) return stored;
   if (quantization->zero_points.size() != quantization->scales.size()) return std::nullopt;

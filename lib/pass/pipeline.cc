@@ -15,7 +15,8 @@
 namespace graft {
 namespace {
 
-// Passes that still change something after this many rounds are taken to undo each other.
+// Passes that still change something after this many rounds, without removing operators, are taken
+// to undo each other.
 constexpr int kMostRounds = 64;
 
 class KnownOperatorsOnly : public Observer {
@@ -51,6 +52,8 @@ void Accumulate(Report part, Report& sum) {
                              &RuleReport::blocked_by_outside_user, &RuleReport::unvisited}) {
       (*known).*count += rule.*count;
     }
+    for (const auto& [target, count] : rule.blocked_by_target)
+      known->blocked_by_target[target] += count;
     known->exactness = std::max(known->exactness, rule.exactness);
     known->time += rule.time;
   }
@@ -69,9 +72,18 @@ bool HasAnyOf(const Module& module, std::span<const internal::OpId> ops) {
   return false;
 }
 
-Report IdleReport(const Stage& stage) {
+bool HasRule(const PassRegistry& registry, const std::string& name) {
+  for (const Pass* pass : registry.passes()) {
+    for (const Stage& stage : pass->stages) {
+      if (std::ranges::count(stage.rules, name, &Rule::name) != 0) return true;
+    }
+  }
+  return false;
+}
+
+Report IdleReport(const RuleSet& rules) {
   Report report;
-  for (const Rule& rule : stage.rules) report.rules.emplace_back().name = rule.name();
+  for (const Rule& rule : rules.rules()) report.rules.emplace_back().name = rule.name();
   return report;
 }
 
@@ -87,8 +99,9 @@ class Pipeline {
     GRAFT_RETURN_IF_ERROR(CheckFlags());
     std::set<const Pass*> skipped;
     for (const std::string& name : options_.skip) {
-      GRAFT_ASSIGN_OR_RETURN(const Pass* pass, registry_.Find(name));
-      skipped.insert(pass);
+      const absl::StatusOr<const Pass*> pass = registry_.Find(name);
+      if (!pass.ok() && !HasRule(registry_, name)) return pass.status();
+      skipped.insert(pass.value_or(nullptr));
     }
     for (const std::string& name : names) {
       GRAFT_ASSIGN_OR_RETURN(const Pass* pass, registry_.Find(name));
@@ -121,20 +134,26 @@ class Pipeline {
     std::set<const Pass*> quiet;
     std::set<std::string> restless;
     const bool repeats = options_.repeat == Repeat::kUntilStable;
-    for (size_t i = 0; !report_.reached_max_rewrites; ++i) {
+    int64_t fewest_operators = operators_;
+    size_t stalled = 0;  // Runs of a pass since there were fewer operators than ever.
+    for (size_t i = 0; !report_.reached_max_rewrites; ++i, ++stalled) {
       if (repeats ? quiet.size() == prepared_.size() : i == plan_.size()) break;
-      if (i == kMostRounds * plan_.size()) {
-        return absl::FailedPreconditionError(
+      if (stalled == kMostRounds * plan_.size()) {
+        return GiveUp(internal::Restless(
             Cat("after ", kMostRounds,
-                " rounds, these passes still change the model: ", absl::StrJoin(restless, ", ")));
+                " rounds, these passes still change the model: ", absl::StrJoin(restless, ", "))));
       }
       const Pass& pass = *plan_[i % plan_.size()];
       if (!quiet.insert(&pass).second && repeats) continue;
       const int64_t commits = report_.commits;
-      if (const absl::Status status = RunPass(pass); !status.ok()) return Within(status, pass.name);
+      if (const absl::Status status = RunPass(pass); !status.ok()) {
+        return internal::IsRestless(status) ? GiveUp(Within(status, pass.name))
+                                            : Within(status, pass.name);
+      }
       if (report_.commits == commits) continue;
       quiet.clear();
-      if (i >= kMostRounds / 2 * plan_.size()) restless.insert(pass.name);
+      if (operators_ < fewest_operators) fewest_operators = operators_, stalled = 0;
+      if (stalled >= kMostRounds / 2 * plan_.size()) restless.insert(pass.name);
     }
     return std::move(report_);
   }
@@ -146,6 +165,13 @@ class Pipeline {
     std::vector<internal::OpId> needs;
     internal::Bookmarks bookmarks = {};
   };
+
+  absl::StatusOr<PipelineReport> GiveUp(const absl::Status& why) {
+    if (options_.must_settle) return why;
+    report_.passes.back().report.warnings.push_back(
+        Cat(why.message(), "; the result is valid, but may not be the best"));
+    return std::move(report_);
+  }
 
   absl::Status CheckFlags() const {
     Attrs defaults;
@@ -187,7 +213,11 @@ class Pipeline {
         if (module_.registry().Find(op) != nullptr) continue;
         return Invalid(pass.name, " needs the operator ", op, ", which is not registered");
       }
-      absl::StatusOr<RuleSet> rules = RuleSet::Compile(module_.registry(), stage.rules);
+      std::vector<Rule> wanted = stage.rules;
+      std::erase_if(wanted, [&](const Rule& rule) {
+        return std::ranges::count(options_.skip, rule.name()) != 0;
+      });
+      absl::StatusOr<RuleSet> rules = RuleSet::Compile(module_.registry(), std::move(wanted));
       if (!rules.ok()) return Within(rules.status(), pass.name);
       at->second.push_back({&stage, *std::move(rules), std::move(needs)});
     }
@@ -230,9 +260,10 @@ class Pipeline {
 
   absl::Status RunStage(PreparedStage& prepared, Context& context, Report& sum) {
     const Stage& stage = *prepared.stage;
-    const bool explains = std::ranges::count(stage.rules, options_.explain, &Rule::name) != 0;
+    const bool explains =
+        std::ranges::count(prepared.rules.rules(), options_.explain, &Rule::name) != 0;
     if (!explains && !prepared.needs.empty() && !HasAnyOf(module_, prepared.needs)) {
-      Accumulate(IdleReport(stage), sum);
+      Accumulate(IdleReport(prepared.rules), sum);
       return absl::OkStatus();
     }
     if (stage.function) GRAFT_RETURN_IF_ERROR(stage.function(module_, context));
@@ -243,7 +274,9 @@ class Pipeline {
                               .allow = options_.allow,
                               .time_rules = options_.time_rules,
                               .observers = observers_,
-                              .context = &context};
+                              .context = &context,
+                              .targets = options_.targets.value_or(std::vector<const Target*>()),
+                              .max_growth = stage.max_growth};
     if (options_.max_rewrites) options.max_rewrites = *options_.max_rewrites - report_.commits;
     if (explains) options.explain = options_.explain;
     const bool has_rounds = options_.repeat == Repeat::kUntilStable;

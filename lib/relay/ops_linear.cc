@@ -4,6 +4,7 @@
 // and leaves the scales to a later requantization.
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "graft/eval/tensors.h"
@@ -198,9 +199,24 @@ TensorOr Product(const OpCall& call) {
   return eval::Reshape(product, type.shape());
 }
 
+// Each element of the result meets the weights of one channel. Without the layout at hand, this
+// takes the smaller of the two sizes that may count channels.
+double WorkOfWeights(const OpCall& call) {
+  const Shape& weights = call.type(1).shape();
+  const Shape& result = call.results[0].shape();
+  int64_t channels = std::numeric_limits<int64_t>::max();
+  for (const int64_t size : {result[1], result[-1]}) {
+    if (std::ranges::count(weights.dims(), size) > 0) channels = std::min(channels, size);
+  }
+  if (channels == std::numeric_limits<int64_t>::max()) channels = 1;
+  return static_cast<double>(result.num_elements()) * static_cast<double>(weights.num_elements()) /
+         static_cast<double>(std::max<int64_t>(channels, 1));
+}
+
 }  // namespace
 
 void AddLinearOps(Ops& ops) {
+  const size_t first = ops.size();
   Add(ops, Convolution{1}.Define("nn.conv1d", 2));
   Add(ops, Convolution{2}.Define("nn.conv2d", 2));
   Add(ops, Convolution{3}.Define("nn.conv3d", 2));
@@ -215,6 +231,7 @@ void AddLinearOps(Ops& ops) {
   Add(ops, {"nn.batch_matmul", 2, ProductType, Product, matmul});
   Add(ops, {"qnn.dense", kQuantizedOperands, ProductType, Product, dense});
   Add(ops, {"qnn.batch_matmul", kQuantizedOperands, ProductType, Product, matmul});
+  for (OpDef& op : std::span(ops).subspan(first)) op.work = WorkOfWeights;
 }
 
 }  // namespace graft::relay

@@ -8,6 +8,7 @@
 #include "graft/rewrite/edit.h"
 #include "lib/rewrite/change.h"
 #include "lib/rewrite/edit_checks.h"
+#include "lib/rewrite/keeper.h"
 
 namespace graft {
 namespace internal {
@@ -22,32 +23,8 @@ Committer::Committer(Draft& draft, Agenda& agenda, Backlog* backlog)
       journal_(storage_.journal),
       order_(storage_) {}
 
-void Committer::MarkNeeded() {
-  for (const Draft::NewNode& node : draft_.nodes) storage_[node.id].clear(Record::kNeeded);
-  const auto need = [&](Id value) __attribute__((always_inline)) {
-    Record& node = storage_[storage_.NodeOf(value)];
-    const bool is_news = node.has(Record::kStaged) && !node.has(Record::kNeeded);
-    if (is_news) node.set(Record::kNeeded);
-    return is_news;
-  };
-  for (const Action& action : draft_.actions) {
-    if (!draft_.IsStaged(action.target)) need(action.value);
-  }
-  // Operands are older than their users, so one pass will do unless `SetOperand` changed that.
-  for (bool again = true; again;) {
-    again = false;
-    for (uint32_t i = draft_.nodes.size(); i-- > 0;) {
-      const Id node = draft_.nodes[i].id;
-      if (!storage_[node].has(Record::kNeeded) && !(storage_.HasEffects(node) && need(node)))
-        continue;
-      for (const UseRecord& use : storage_.OperandsOf(node)) again |= need(use.value);
-    }
-    again = again && draft_.Has(Kind::kSetOperand);
-  }
-}
-
 void Committer::Describe(Commit& commit) {
-  MarkNeeded();
+  draft_.MarkNeeded();
   for (const Draft::NewNode& node : draft_.nodes) {
     if (storage_[node.id].has(Record::kNeeded) && storage_[node.id].op != kInputOp) {
       commit.created.push_back(storage_.Make<Node>(node.id));
@@ -100,7 +77,7 @@ void Committer::Describe(Commit& commit) {
   bool are_all_used = !needs_watching;
   for (const Draft::NewNode& node : draft_.nodes) are_all_used &= has_user(node);
   if (!are_all_used) [[unlikely]] {
-    MarkNeeded();
+    draft_.MarkNeeded();
     // An operand may be a new node that has no place yet.
     for (const Draft::NewNode& node : draft_.nodes) storage[node.id].order = 0;
   }
@@ -439,9 +416,14 @@ absl::Status ApplyEdit(Graph& graph, const std::function<Outcome(Edit&)>& stage)
   const Outcome outcome = stage(edit);
   GRAFT_RETURN_IF_ERROR(draft.mistake);
   if (!outcome.accepted()) return outcome.status();
+  if (!draft.status.ok() || !ChangesAnything(draft)) return draft.status;
+  if (graph.storage().table().has_checks) {
+    internal::Keeper keeper(draft);
+    keeper.Survey(nullptr);
+    GRAFT_RETURN_IF_ERROR(keeper.FindFault());
+  }
   internal::Agenda no_sweep(graph.storage());
-  if (draft.status.ok() && ChangesAnything(draft) && internal::Committer(draft, no_sweep).Apply(0))
-    draft.Clear();
+  if (internal::Committer(draft, no_sweep).Apply(0)) draft.Clear();
   return draft.status;
 }
 

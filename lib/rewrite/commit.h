@@ -86,7 +86,6 @@ class Committer {
   bool ReplaceNodeByNew(Id root);
   bool EraseAndCheck(Id root);
   void Finish(Id root, bool creates, SpanIds erased_span);
-  void MarkNeeded();
   void LinkNewNodes(Id root);
   void PlaceElsewhere(const Draft::NewNode& node, Id next);
   void WatchNewNodes();

@@ -114,14 +114,17 @@ struct Draft {
   }
   // The id of the node's attributes with that setting applied.
   AttrsId WithSetting(Id node, AttrsId setting) {
-    const OpId op = storage[node].op;
-    const AttrsId before = storage[node].payload;
+    return WithSetting(storage[node].op, storage[node].payload, setting);
+  }
+  [[gnu::always_inline]] AttrsId WithSetting(OpId op, AttrsId before, AttrsId setting) {
     Applied& known = applied_[(op + (3 * before) + (5 * setting)) % applied_.size()];
     if (known.op != op || known.before != before || known.setting != setting) [[unlikely]]
       known = {op, before, setting, Apply(op, before, setting)};
     return known.after;
   }
 
+  // Sets `kNeeded` on just the new nodes that a commit would keep.
+  void MarkNeeded();
   // Frees what was staged.
   void Discard();
   // Forgets it, because it has been committed.
@@ -143,8 +146,9 @@ struct Draft {
   bool is_change = false;
   // Set once a callback asks for the graph or the context. The driver clears it.
   bool has_looked_far = false;
-  // Whether any of the next three is in use.
+  // Whether any of the next four is in use.
   bool has_rest = false;
+  bool has_inlined = false;
   absl::Status status;
   std::vector<Entry> entries;
   // These are in the module already, so that type rules find them.

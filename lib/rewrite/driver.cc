@@ -19,7 +19,9 @@
 #include "lib/rewrite/agenda.h"
 #include "lib/rewrite/backlog.h"
 #include "lib/rewrite/change.h"
+#include "lib/rewrite/claims.h"
 #include "lib/rewrite/commit.h"
+#include "lib/rewrite/keeper.h"
 #include "lib/rewrite/rule_set.h"
 #include "lib/support/strings.h"
 
@@ -31,28 +33,7 @@ constexpr int64_t kCommitsPerNode = 32;
 constexpr int64_t kCommitsForAnyGraph = 4096;
 // How many commits beyond that are watched to name those rules.
 constexpr int64_t kCommitsWatched = 64;
-
-// Who covered a node in the sweep under way.
-class Claims {
- public:
-  void Reset() {
-    first_ += labels_.size();
-    labels_.clear();
-  }
-  void Open(std::string label) { labels_.push_back(std::move(label)); }
-  void Claim(Id node) {
-    if (node >= claims_.size()) claims_.resize(node + (node / 2) + 1);
-    claims_[node] = first_ + labels_.size() - 1;
-  }
-  bool IsClaimed(Id node) const { return node < claims_.size() && claims_[node] >= first_; }
-  const std::string& ClaimantOf(Id node) const { return labels_[claims_[node] - first_]; }
-
- private:
-  // Matches are numbered through all sweeps, so a reset need not touch the nodes.
-  std::vector<size_t> claims_;
-  size_t first_ = 1;
-  std::vector<std::string> labels_;
-};
+constexpr const char* kRestless = "graft/restless";
 
 class Driver {
  public:
@@ -66,11 +47,13 @@ class Driver {
         // Under the other options, nodes that come before a new one may have a claim on it.
         follows_at_once_(repeats_ && options.reuse == Reuse::kOverlapping &&
                          options.order == Order::kProducersFirst),
+        is_kept_(storage_.table().has_checks || !options.targets.empty() || options.max_growth),
         search_(storage_),
         draft_(storage_, context),
         agenda_(storage_, options.order),
         backlog_(storage_, set_),
-        committer_(draft_, agenda_, repeats_ ? &backlog_ : nullptr) {
+        committer_(draft_, agenda_, repeats_ ? &backlog_ : nullptr),
+        keeper_(draft_) {
     if (repeats_) {
       budget_ = report.commits + kCommitsForAnyGraph +
                 (kCommitsPerNode * (storage_.operators.size + storage_.constants.size));
@@ -109,6 +92,8 @@ class Driver {
         break;
       }
     }
+    // A pattern's test may have made a mistake where no callback followed.
+    status_.Update(draft_.mistake);
     if (bookmark != nullptr) {
       *bookmark = {stopped_ || !lists_doubts_ ? nullptr : storage_.journal,
                    repeats_ ? storage_.journal->nodes.size() : start, backlog_.TakeDoubts()};
@@ -241,8 +226,32 @@ class Driver {
       Doubt();
       return Step::kNextRule;
     }
+    if (is_kept_) [[unlikely]] {
+      if (const std::optional<Step> step = Keep(attempt)) return *step;
+    }
     return kExtras && !options_.observers.empty() ? ApplyObserved(attempt, exactness)
                                                   : Apply(attempt, exactness, claims);
+  }
+
+  // Nothing if the draft may be committed.
+  [[gnu::noinline]] std::optional<Step> Keep(const Attempt& attempt) {
+    keeper_.Survey(&search_.bindings());
+    if (const absl::Status fault = keeper_.FindFault(); !fault.ok()) return Fail(attempt, fault);
+    for (const Target* target : options_.targets) {
+      const std::optional<std::string> refusal = keeper_.FindRefusal(*target);
+      if (!refusal) continue;
+      draft_.Discard();
+      Doubt();
+      ++attempt.counts.blocked_by_target[target->name()];
+      if (attempt.explains) NoteRefusal(Cat(target->name(), " refuses ", *refusal));
+      return Step::kNextBinding;
+    }
+    if (const int64_t bytes = options_.max_growth ? keeper_.Growth() : 0;
+        bytes > options_.max_growth.value_or(0)) {
+      Doubt();
+      return Reject(attempt, Decline(Cat("it would add ", bytes, " bytes of constants")));
+    }
+    return std::nullopt;
   }
 
   [[gnu::always_inline]] Step Apply(const Attempt& attempt, Exactness exactness, bool claims) {
@@ -343,10 +352,10 @@ class Driver {
     }
     repeating_.insert(attempt.rule.name());
     if (report_.commits < budget_ + kCommitsWatched) return false;
-    Stop(absl::FailedPreconditionError(Cat("rewriting does not settle: after ", report_.commits,
-                                           " commits, ", absl::StrJoin(repeating_, " and "),
-                                           " still ", repeating_.size() == 1 ? "changes" : "change",
-                                           " the graph, last at ", Place(root()))));
+    Stop(Restless(Cat("rewriting does not settle: after ", report_.commits, " commits, ",
+                      absl::StrJoin(repeating_, " and "), " still ",
+                      repeating_.size() == 1 ? "changes" : "change", " the graph, last at ",
+                      Place(root()))));
     return true;
   }
 
@@ -389,6 +398,7 @@ class Driver {
 
   const bool repeats_;
   const bool follows_at_once_;
+  const bool is_kept_;
   bool lists_doubts_ = false;  // If not, every node is in doubt.
 
   std::vector<Attempt> attempts_;  // By program.
@@ -397,6 +407,7 @@ class Driver {
   Agenda agenda_;
   Backlog backlog_;
   Committer committer_;
+  Keeper keeper_;
   Claims claims_;
   // The nodes to visit before the sweep goes on, last first.
   Stack<Stamp> cascade_;
@@ -415,6 +426,14 @@ class Driver {
 };
 
 }  // namespace
+
+absl::Status Restless(std::string_view message) {
+  absl::Status status = absl::FailedPreconditionError(ToAbsl(message));
+  status.SetPayload(kRestless, absl::Cord());
+  return status;
+}
+
+bool IsRestless(const absl::Status& status) { return status.GetPayload(kRestless).has_value(); }
 
 absl::Status Drive(Graph& graph, const RuleSet& rules, const RewriteOptions& options,
                    Context& context, Report& report, Bookmark* bookmark) {

@@ -3,6 +3,8 @@
 #ifndef GRAFT_LIB_REWRITE_DRIVER_H_
 #define GRAFT_LIB_REWRITE_DRIVER_H_
 
+#include <string_view>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -18,6 +20,10 @@ namespace graft::internal {
 // have changed since the run that left it.
 absl::Status Drive(Graph& graph, const RuleSet& rules, const RewriteOptions& options,
                    Context& context, Report& report, Bookmark* bookmark);
+
+// The error of rules that never settle, told apart from others of its code.
+absl::Status Restless(std::string_view message);
+bool IsRestless(const absl::Status& status);
 
 // The bookmarks of one rule set, for the graphs of a module. Graphs keep a journal from the first
 // run with bookmarks on, until `DropJournals`.

@@ -232,6 +232,7 @@ Values Edit::Inline(const Graph& callee, ValueSpan operands) {
            operands.size());
     return outputs;
   }
+  draft_.has_rest = draft_.has_inlined = true;
   std::vector<Value> copies(callee.id_limit());
   for (int i = 0; i < callee.num_inputs(); ++i) {
     const Value input = callee.input(i);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -14,6 +15,7 @@
 #include <filesystem>
 #include <random>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -76,6 +78,47 @@ ByteSource WithWriteback(const ByteSource& source, std::FILE* stream) {
   };
 }
 
+// Null unless standard output or error is that very file.
+std::FILE* StandardStreamOf(const struct stat& file) {
+  for (std::FILE* stream : {stdout, stderr}) {
+    struct stat info = {};
+    if (fstat(fileno(stream), &info) != 0) continue;
+    if (info.st_dev == file.st_dev && info.st_ino == file.st_ino) return stream;
+  }
+  return nullptr;
+}
+
+// A link stays a link, even if it leads nowhere yet. `stat` has refused loops of links.
+fs::path FollowLinks(fs::path path, std::error_code& error) {
+  while (fs::is_symlink(fs::symlink_status(path, error))) {
+    path = path.parent_path() / fs::read_symlink(path, error);
+    if (error) return path;
+  }
+  return fs::absolute(path, error);
+}
+
+constexpr std::array kTerminations = {SIGTERM, SIGINT, SIGHUP};
+
+absl::Status Await(pid_t child, std::chrono::seconds limit, int& status) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  pid_t ended = 0;
+  while ((ended = waitpid(child, &status, WNOHANG)) == 0) {
+    sigset_t pending;
+    sigpending(&pending);
+    const bool is_cancelled = std::ranges::any_of(
+        kTerminations, [&](int signal) { return sigismember(&pending, signal) == 1; });
+    if (is_cancelled || std::chrono::steady_clock::now() > deadline) {
+      kill(child, SIGKILL);
+      waitpid(child, &status, 0);
+      return is_cancelled ? absl::CancelledError("interrupted")
+                          : absl::DeadlineExceededError(
+                                Cat("it takes more than ", limit.count(), " seconds"));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return ended < 0 ? Failure("wait for", "a child process") : absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<FileContents> LoadFile(const std::string& path) {
@@ -96,34 +139,51 @@ ByteSource SourceOf(std::string_view text) {
   return [text](const ByteSink& sink) { return sink(std::as_bytes(std::span(text))); };
 }
 
-absl::Status SaveFile(const std::string& path, const ByteSource& source) {
+absl::Status SaveFile(const std::string& path, const ByteSource& source,
+                      const std::function<absl::Status()>& approve) {
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    const Stream stream(std::fopen(path.c_str(), "wbe"));
-    return stream ? Drain(source, stream.get(), path) : Failure("write", path);
+  if (!exists && errno != ENOENT) return Failure("write", path);
+  std::FILE* const standard = exists ? StandardStreamOf(old) : nullptr;
+  if (standard != nullptr || (exists && !S_ISREG(old.st_mode))) {
+    const Stream own(standard != nullptr ? nullptr : std::fopen(path.c_str(), "wbe"));
+    if (standard == nullptr && !own) return Failure("write", path);
+    GRAFT_RETURN_IF_ERROR(Drain(source, own ? own.get() : standard, path));
+    return approve();
   }
   // Renaming would get around the file's protection.
   if (exists && access(path.c_str(), W_OK) != 0) return Failure("write", path);
 
   std::error_code error;
-  const fs::path target = fs::weakly_canonical(path, error);  // A link stays a link.
+  const fs::path target = FollowLinks(path, error);
   if (error) return Failure("write", path, error.value());
   const fs::path draft = target.parent_path() / Cat(".graft-", std::random_device()(), ".tmp");
   const Stream stream(std::fopen(draft.c_str(), "wbxe"));
-  if (!stream) return Failure("write", path);
+  if (!stream) {
+    const int cause = errno;
+    return Failure(
+        "write",
+        Cat(path, ", as no file can be made in the folder ", target.parent_path().string()), cause);
+  }
   if (exists) fchmod(fileno(stream.get()), old.st_mode & ACCESSPERMS);
 
   const absl::Cleanup remove_draft = [&] { fs::remove(draft, error); };
   GRAFT_RETURN_IF_ERROR(Drain(WithWriteback(source, stream.get()), stream.get(), path));
-  if (fsync(fileno(stream.get())) != 0 || std::rename(draft.c_str(), target.c_str()) != 0) {
-    return Failure("write", path);
-  }
-  return absl::OkStatus();
+  if (fsync(fileno(stream.get())) != 0) return Failure("write", path);
+  GRAFT_RETURN_IF_ERROR(approve());
+  return std::rename(draft.c_str(), target.c_str()) == 0 ? absl::OkStatus()
+                                                         : Failure("write", path);
 }
 
 absl::Status SaveToStandardOutput(const ByteSource& source) {
   return Drain(source, stdout, "standard output");
+}
+
+void ReserveStandardStreams() {
+  // Reading and writing such a descriptor fail as with a closed one.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/", O_PATH);
+  }
 }
 
 bool StandardErrorIsTerminal() { return isatty(STDERR_FILENO) != 0; }
@@ -131,7 +191,9 @@ bool StandardErrorIsTerminal() { return isatty(STDERR_FILENO) != 0; }
 absl::StatusOr<std::shared_ptr<const std::string>> MakeTemporaryDirectory() {
   std::error_code error;
   std::string path = fs::temp_directory_path(error) / "graft-XXXXXX";
-  if (error) return Failure("make", "a temporary directory", error.value());
+  if (error)
+    return absl::UnavailableError(
+        Cat("there is no folder for temporary files (TMPDIR): ", error.message()));
   if (mkdtemp(path.data()) == nullptr) return Failure("make", path);
   return std::shared_ptr<const std::string>(new std::string(path), [](const std::string* owned) {
     std::error_code ignored;
@@ -140,7 +202,22 @@ absl::StatusOr<std::shared_ptr<const std::string>> MakeTemporaryDirectory() {
   });
 }
 
-absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command) {
+DeferredTermination::DeferredTermination() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : kTerminations) {
+    // One that is ignored, as under nohup, would be held as pending too.
+    struct sigaction action = {};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
+      sigaddset(&signals, signal);
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, &before_);
+}
+
+DeferredTermination::~DeferredTermination() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command,
+                                         std::chrono::seconds limit) {
   const Stream output(std::tmpfile());
   if (!output) return Failure("make", "a temporary file");
   std::vector<char*> arguments(command.size() + 1);
@@ -158,7 +235,7 @@ absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command) {
   if (error != 0) return Failure("run", command[0], error);
 
   int status = 0;
-  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) return Failure("wait for", command[0]);
+  GRAFT_RETURN_IF_ERROR(Await(child, limit, status));
   if (std::fseek(output.get(), 0, SEEK_SET) != 0) return Failure("read", "a temporary file");
   GRAFT_ASSIGN_OR_RETURN(std::string text, ReadToEnd(output.get(), "a temporary file"));
   return ProcessResult{.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0,

@@ -3,6 +3,8 @@
 #ifndef GRAFT_LIB_SUPPORT_SYSTEM_H_
 #define GRAFT_LIB_SUPPORT_SYSTEM_H_
 
+#include <chrono>
+#include <csignal>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -37,9 +39,14 @@ using ByteSource = std::function<absl::Status(const ByteSink&)>;
 ByteSource SourceOf(std::string_view text);
 
 // Whatever happens, `path` holds its old contents or all of the new ones, and mappings of the old
-// ones stay valid. A device or a pipe is written directly.
-absl::Status SaveFile(const std::string& path, const ByteSource& source);
+// ones stay valid. A device, a pipe or a standard stream's own file is written directly. `approve`
+// runs when all is written, and by failing can still keep the old contents.
+absl::Status SaveFile(const std::string& path, const ByteSource& source,
+                      const std::function<absl::Status()>& approve = absl::OkStatus);
 absl::Status SaveToStandardOutput(const ByteSource& source);
+
+// Occupies the descriptor of each standard stream that is closed, so that no file gets it.
+void ReserveStandardStreams();
 
 bool StandardErrorIsTerminal();
 
@@ -54,8 +61,23 @@ struct ProcessResult {
   std::string output;
 };
 
+// While it lives, a request to end the process waits, so that destructors can clean up first.
+// Threads that start meanwhile never take such a request.
+class DeferredTermination {
+ public:
+  DeferredTermination();
+  DeferredTermination(const DeferredTermination&) = delete;
+  DeferredTermination& operator=(const DeferredTermination&) = delete;
+  ~DeferredTermination();
+
+ private:
+  sigset_t before_ = {};
+};
+
 // Runs a program, found through PATH, without a shell and without input. kNotFound if it is absent.
-absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command);
+// It is killed after `limit` (kDeadlineExceeded), or once termination is deferred (kCancelled).
+absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command,
+                                         std::chrono::seconds limit);
 
 }  // namespace graft
 

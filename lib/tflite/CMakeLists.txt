@@ -16,6 +16,7 @@ graft_library(tflite
     archive.cc
     builtins.cc
     calls.cc
+    checks.cc
     graph_reader.cc
     graph_writer.cc
     input_file.cc
@@ -26,6 +27,7 @@ graft_library(tflite
     prepare.cc
     reader.cc
     sparse.cc
+    stored_shapes.cc
     tensor_reader.cc
     tensor_writer.cc
     versions.cc
@@ -37,3 +39,4 @@ target_include_directories(graft_tflite SYSTEM PRIVATE ${generated}
   $<TARGET_PROPERTY:flatbuffers::flatbuffers_shared,INTERFACE_INCLUDE_DIRECTORIES>)
 
 add_subdirectory(ops)
+add_subdirectory(targets)

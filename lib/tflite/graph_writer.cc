@@ -7,6 +7,7 @@
 #include "lib/support/strings.h"
 #include "lib/tflite/builtins.h"
 #include "lib/tflite/keys.h"
+#include "lib/tflite/stored_shapes.h"
 #include "lib/tflite/tensor_writer.h"
 
 namespace graft::tflite {
@@ -53,7 +54,8 @@ class GraphWriter {
         opcodes_(opcodes),
         file_(file),
         builder_(file.builder()),
-        indices_(graph_.id_limit(), kNoTensor) {}
+        indices_(graph_.id_limit(), kNoTensor),
+        stored_shapes_(graph_) {}
 
   absl::StatusOr<WrittenGraph> Run() {
     for (const Output& output : prepared_.outputs) {
@@ -98,7 +100,8 @@ class GraphWriter {
   absl::StatusOr<uint32_t> BufferOf(const Tensor& data, Value holder, bool is_output) {
     if (data.is_opaque()) return Invalid("the data of ", Label(holder), " is not at hand");
     // A runtime may hand out an output's memory to be written.
-    if (is_output) return file_.AddOwnWeights(data);
+    // LiteRT's Python API cannot read an empty one that has a buffer.
+    if (is_output) return data.num_elements() == 0 ? 0 : file_.AddOwnWeights(data);
     return file_.AddSharedWeights(data, holder.annotations()[key::kSharedBuffer].as_int());
   }
 
@@ -128,7 +131,8 @@ class GraphWriter {
         .name = is_output && !output->second.empty() ? output->second : value.name(),
         .type = value.type(),
         .annotations = annotations,
-        .is_variable = node.is(kVariableOp) || annotations[key::kIsVariable].as_bool()};
+        .is_variable = node.is(kVariableOp) || annotations[key::kIsVariable].as_bool(),
+        .stored_shape = stored_shapes_.Of(value)};
     if (value.is_constant()) {
       if (!value.constant()) return Invalid("the data of ", Label(value), " is not at hand");
       entry.is_variable = false;
@@ -192,7 +196,7 @@ class GraphWriter {
 
   absl::StatusOr<Offset<schema::Operator>> WriteOperator(Node node) {
     GRAFT_RETURN_IF_ERROR(file_.CheckRoom(0));
-    const OpcodeTable::Entry*& opcode = latest_opcodes_[node];
+    const OpcodeTable::Entry*& opcode = latest_opcodes_[node.op()];
     // Custom operators of one name may differ in version.
     if (opcode == nullptr || opcode->code == kCustomCode) {
       GRAFT_ASSIGN_OR_RETURN(opcode, opcodes_.Find(node));
@@ -240,6 +244,7 @@ class GraphWriter {
   OutputFile& file_;
   flatbuffers::FlatBufferBuilder& builder_;
   std::vector<int32_t> indices_;  // By a value's id.
+  const StoredShapes stored_shapes_;
   absl::flat_hash_map<Value, std::string_view> output_names_;
   std::vector<Offset<schema::Tensor>> tensors_;
   WrittenGraph written_;

@@ -6,6 +6,7 @@
 #include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
 #include "lib/tflite/builtins.h"
+#include "lib/tflite/checks.h"
 #include "lib/tflite/keys.h"
 #include "lib/tflite/ops/semantics.h"
 #include "lib/tflite/options.h"
@@ -15,11 +16,12 @@ namespace graft::tflite {
 namespace {
 
 OpDef Define(const Builtin& builtin) {
+  OptionTable options(builtin.options);
   OpDef op = {.name = Cat(kPrefix, builtin.name),
               .min_operands = builtin.min_operands,
               .max_operands = builtin.max_operands,
               .traits = builtin.traits,
-              .defaults = OptionTable(builtin.options).Defaults(),
+              .defaults = options.Defaults(),
               .symbol = builtin.symbol};
   if (builtin.name == "if") op.graph_attrs = {"then_subgraph_index", "else_subgraph_index"};
   if (builtin.name == "call") op.graph_attrs = {"subgraph"};
@@ -27,6 +29,7 @@ OpDef Define(const Builtin& builtin) {
     op.graph_attrs = {"decomposition_subgraph_index"};
     op.composite_attr = "name";
   }
+  AddChecks(std::move(options), op);
   return op;
 }
 

@@ -12,6 +12,8 @@ namespace graft::tflite {
 namespace {
 
 constexpr size_t kAlignment = 16;
+// Converters align custom options as their kernels need, and the file does not say how.
+constexpr size_t kOptionsAlignment = 128;
 // XNNPACK reads this far beyond the end of a tensor, which must not be beyond the mapped file.
 constexpr size_t kEndPadding = 16;
 constexpr size_t kMaxBuilderBytes = size_t{1} << 30U;
@@ -79,6 +81,7 @@ void OutputFile::AddCustomOptions(std::span<const std::byte> options) {
   AddBlock(options, weights_outside_ && options.size() >= kLargeOptions,
            schema::Operator::VT_CUSTOM_OPTIONS, schema::Operator::VT_LARGE_CUSTOM_OPTIONS_OFFSET,
            schema::Operator::VT_LARGE_CUSTOM_OPTIONS_SIZE);
+  blocks_.back().is_options = true;
 }
 
 flatbuffers::Offset<flatbuffers::Vector<flatbuffers::Offset<schema::Buffer>>>
@@ -100,7 +103,8 @@ bool OutputFile::Finish(flatbuffers::Offset<schema::Model> model) {
   for (Block& block : blocks_) {
     // A vector starts with its length.
     const size_t header = block.is_outside ? 0 : sizeof(uint32_t);
-    block.position = (size_ + header + kAlignment - 1) / kAlignment * kAlignment;
+    const size_t alignment = block.is_options ? kOptionsAlignment : kAlignment;
+    block.position = (size_ + header + alignment - 1) / alignment * alignment;
     size_ = block.position + block.bytes.size();
     const size_t field = builder_.GetSize() - block.field;
     uint8_t* const place = builder_.GetBufferPointer() + field;
@@ -121,7 +125,7 @@ absl::Status OutputFile::WriteTo(const Sink& sink) const {
       sink(std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()))));
   uint64_t written = builder_.GetSize();
   for (const Block& block : blocks_) {
-    std::array<std::byte, 2 * kAlignment> lead = {};
+    std::array<std::byte, kOptionsAlignment + kAlignment> lead = {};
     if (!block.is_outside) {
       const auto length = static_cast<uint32_t>(block.bytes.size());
       std::memcpy(&lead[lead.size() - sizeof(length)], &length, sizeof(length));

@@ -62,6 +62,7 @@ class OutputFile {
     // Where the field that refers to the block is, counted from the flatbuffer's end.
     size_t field = 0;
     uint64_t position = 0;
+    bool is_options = false;
   };
 
   uint32_t AddBuffer(const Tensor& data, bool is_outside);

@@ -4,9 +4,11 @@
 #include <utility>
 #include <vector>
 
+#include "graft/ir/limits.h"
 #include "graft/ir/status.h"
 #include "lib/support/strings.h"
 #include "lib/tflite/keys.h"
+#include "lib/tflite/stored_shapes.h"
 
 namespace graft::tflite {
 namespace {
@@ -22,16 +24,14 @@ absl::StatusOr<schema::TensorType> WireType(const Type& type) {
   if (found == kDTypes.end() || !std::ranges::all_of(type.shape().dims(), fits)) {
     return Invalid("a .tflite file cannot hold the type ", ToString(type));
   }
-  return static_cast<schema::TensorType>(found - kDTypes.begin());
-}
-
-Dims StoredDims(const TensorEntry& entry) {
-  Dims dims = entry.type.shape().dims();
-  const std::span<const int64_t> stored = entry.annotations[kStoredShape].as_ints();
-  for (size_t i = 0; i < dims.size(); ++i) {
-    if (dims[i] == kDynamic) dims[i] = stored.size() == dims.size() ? stored[i] : 1;
+  double elements = 1;
+  for (const int64_t dim : type.shape().dims())
+    elements *= static_cast<double>(std::max<int64_t>(dim, 1));
+  if (elements > kMaxElements || type.rank() > kMaxRank) {
+    return Invalid("the shape ", ToString(type.shape()), " is beyond the limit of ", kMaxElements,
+                   " elements or of the rank ", kMaxRank);
   }
-  return dims;
+  return static_cast<schema::TensorType>(found - kDTypes.begin());
 }
 
 // Absent if there are no such elements.
@@ -165,8 +165,10 @@ absl::StatusOr<Offset<schema::Tensor>> WriteTensor(const TensorEntry& entry, Out
   const Shape& shape = entry.type.shape();
   const auto name = builder.CreateString(entry.name);
   const bool is_dynamic = shape.has_rank() && !shape.is_static();
-  const auto stored = is_dynamic ? CreateInts<int32_t>(builder, StoredDims(entry))
-                                 : CreateInts<int32_t>(builder, shape.dims());
+  const auto stored =
+      is_dynamic && entry.stored_shape == nullptr
+          ? CreateInts<int32_t>(builder, AnnotatedDims(shape, entry.annotations))
+          : CreateInts<int32_t>(builder, (is_dynamic ? *entry.stored_shape : shape).dims());
   const auto signature = is_dynamic ? CreateInts<int32_t>(builder, shape.dims()) : 0;
   const auto quantization = WriteQuantization(entry, builder);
   GRAFT_ASSIGN_OR_RETURN(const auto variants,

@@ -20,6 +20,7 @@ struct TensorEntry {
   const Attrs& annotations;
   uint32_t buffer = 0;
   bool is_variable = false;
+  const Shape* stored_shape = nullptr;  // Without it, the annotations say.
   // Of a sparse or an encoded constant: the attributes of its node, and the tensors it refers to.
   const Attrs* encoding = nullptr;
   int32_t scales = kNoTensor;

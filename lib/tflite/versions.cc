@@ -74,6 +74,11 @@ bool HasBatchDims(Node node) { return node.attr("batch_dims").as_bool(); }
 bool HalfPixel(Node node) { return node.attr("half_pixel_centers").as_bool(); }
 bool AlignsCorners(Node node) { return node.attr("align_corners").as_bool(); }
 
+bool NarrowRange(Node node) { return node.attr("narrow_range").as_bool(); }
+bool GivesInt16Indices(Node node) { return Is(node.result(1), kI16); }
+bool UnpacksToOther(Node node) { return !Is(node.result(), kF32 | kI2 | kI4 | kU4); }
+bool AnyHasRank5(Node node) { return std::ranges::count(node.operands(), 5, &Value::rank) > 0; }
+
 bool AddsAxes(Node node) {
   return node.attr("ellipsis_mask").as_bool() || node.attr("new_axis_mask").as_bool();
 }
@@ -128,7 +133,7 @@ std::vector<Row> ArithmeticRows() {
                          {9, kF32, kI8, Asymmetric}, {3, kF32, kI8}, {2, kAll, kAll, Shuffled}}},
     {"transpose_conv", {{5, kAll, kI8, [](Node n) { return GivesInt16(n) && HasBiasType(n); }},
                         {4, kAll, kAll, Fused}, {3, kAll, kAll, HasFourthOperand}, {2, kAll, kI8}}},
-    {"batch_matmul", {{3, kI16}, {2, kI8}, {4, kF32, kI8, Asymmetric}}},
+    {"batch_matmul", {{5, kAll, kI2 | kI4 | kU4}, {3, kI16}, {2, kI8}, {4, kF32, kI8, Asymmetric}}},
     {"add", {{6, kF16}, {5, kI16, kAll, Unquantized}, {4, kI64}, {3, kI16, kAll, GeneralScale},
              {2, kI8}}},
     {"sub", {{5, kI16, kAll, GeneralScale}, {4, kI64}, {3, kAll, kAll, BroadcastsAboveRank4},
@@ -139,9 +144,15 @@ std::vector<Row> ArithmeticRows() {
     {"floor_div", {{3, kI8 | kI16}, {2, kF32}}},
     {"maximum minimum", {{4, kI16}, {3, kAll, kAll, BroadcastsAboveRank4}, {2, kI8}}},
     {"average_pool_2d max_pool_2d logistic tanh relu6 mean reduce_max reduce_min mirror_pad rsqrt "
-     "less greater_equal topk_v2", {{3, kI16}, {2, kI8}}},
-    {"sum squared_difference space_to_depth depth_to_space log_softmax l2_normalization greater "
+     "less greater_equal", {{3, kI16}, {2, kI8}}},
+    {"sum squared_difference space_to_depth depth_to_space log_softmax l2_normalization "
      "less_equal", {{2, kI8}}},
+    {"greater", {{3, kF16}, {2, kI8}}},
+    {"sin cos", {{2, kF16}}},
+    {"sign", {{2, kI32}}},
+    {"fake_quant", {{2, kAll, kAll, NarrowRange}}},
+    {"select", {{3, kAll, kAll, AnyHasRank5}}},
+    {"topk_v2", {{3, kI16}, {3, kAll, kI16}, {3, kAll, kAll, GivesInt16Indices}, {2, kI8}}},
     {"exp log sqrt reduce_prod floor_mod", {{2, kI8 | kI16}}},
     {"softmax", {{4, kF16}, {3, kI16}, {2, kI8}}},
     {"relu", {{3, kI16}, {2, kI8 | kU8}}},
@@ -149,7 +160,7 @@ std::vector<Row> ArithmeticRows() {
     {"gelu", {{3, kF16}, {2, kI8 | kU8}}},
     {"abs", {{5, kI32}, {4, kI16, kAll, Unquantized}, {3, kI16}, {2, kI8 | kU8}}},
     {"equal", {{5, kI16}, {3, kString}, {2, kI8}}},
-    {"not_equal", {{3, kString}, {2, kI8}}},
+    {"not_equal", {{4, kI16}, {3, kString}, {2, kI8}}},
     {"arg_max arg_min", {{3, kBool}, {2, kI8}}},
     {"range", {{2, kI64}}},
     {"where", {{2, ~kBool}}},
@@ -157,7 +168,8 @@ std::vector<Row> ArithmeticRows() {
                   {3, kAll, kAll, PerChannelResult}, {2, kAll, kAll, GivesInt16}}},
     {"dequantize", {{9, kF8}, {8, kU4}, {7, kI2}, {6, kI4}, {3, kI16 | kF16},
                     {5, kI8, kAll, PerChannelInput}, {2, kI8}}},
-    {"cast", {{9, kAll, kAll, EitherSideIs<kF8>}, {8, kAll, kAll, EitherSideIs<kI2 | kU4>},
+    {"cast", {{9, kAll, kAll, EitherSideIs<kF8>}, {10, kI2 | kI4 | kU4, kAll, UnpacksToOther},
+              {8, kAll, kAll, EitherSideIs<kI2 | kU4>},
               {7, kAll, kAll, EitherSideIs<kBF16>}, {6, kI4},
               {5, kAll, kAll, EitherSideIs<kF16 | kF64>}, {4, kAll, kAll, EitherSideIs<kU16>},
               {3, kAll, kAll, EitherSideIs<kI8>}, {2, kAll, kAll, EitherSideIs<kU32>}}},
@@ -186,14 +198,16 @@ std::vector<Row> MovementRows() {
     {"resize_nearest_neighbor", {{4, kI16}, {3, kAll, kAll, HalfPixel},
                                  {3, kAll, kAll, AlignsCorners}, {2, kI8}}},
     {"space_to_batch_nd batch_to_space_nd", {{4, kI16}, {3, kAll, kAll, NotRank4}, {2, kI8}}},
-    {"broadcast_to", {{4, kF8}, {3, kI8 | kI16}, {2, kAll}}},
+    {"broadcast_to", {{5, kF16}, {4, kF8}, {3, kI8 | kI16}, {2, kAll}}},
     {"fill", {{5, kAll, kF8}, {4, kAll, kF16}, {3, kAll, kI8 | kI16}, {2, kAll, kBool | kString}}},
     {"tile", {{3, kI8}, {2, kString}}},
     {"reverse_v2", {{4, kF8}, {3, kI8}, {2, kBool}}},
     {"squeeze", {{2, kString}}},
     {"sparse_to_dense", {{3, kAll, kAll, OperandIs<2, kI8 | kU8>},
                          {2, kAll, kAll, OperandIs<2, kI64>}}},
-    {"dynamic_update_slice", {{4, kI16}, {3, kF16}, {2, kAll, kAll, OperandIs<2, kI64>}}},
+    {"dynamic_update_slice", {{6, kBF16}, {5, kI4}, {4, kI16}, {3, kF16},
+                              {2, kAll, kAll, OperandIs<2, kI64>}}},
+    {"embedding_lookup", {{4, kAll, kI4}, {4, kAll, kAll, PerChannelWeights}, {5, kAll, kI2}}},
   };
 }
 // clang-format on
@@ -230,7 +244,7 @@ std::map<std::string, int> NeededVersions(std::span<const PreparedGraph> graphs)
   for (const PreparedGraph& graph : graphs) {
     internal::ByOperator<std::pair<std::span<const Case>, int*>> seen;
     for (const Node node : graph.operators) {
-      auto& [cases, version] = seen[node];
+      auto& [cases, version] = seen[node.op()];
       if (version == nullptr) {
         const std::string name(KernelName(node.op()));
         cases = CasesOf(name);

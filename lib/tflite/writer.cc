@@ -91,7 +91,11 @@ class ModelWriter {
     for (const Attr& name : order.as_list()) {
       const auto tensor =
           tensors.find({std::string(key.as_string()), std::string(name.as_string())});
-      if (tensor == tensors.end()) continue;
+      if (tensor == tensors.end()) {
+        warnings_.push_back(Cat("the signature ", ToString(key), " has lost ", ToString(name),
+                                ", as no input or output carries that name any more"));
+        continue;
+      }
       maps.push_back(schema::CreateTensorMap(builder_, builder_.CreateString(name.as_string()),
                                              tensor->second));
     }
@@ -262,7 +266,13 @@ absl::StatusOr<std::string> Write(const Module& module, const WriteOptions& opti
 }
 
 absl::Status WriteFile(const Module& module, const std::string& path, const WriteOptions& options) {
-  return SaveFile(path, [&](const Sink& sink) { return Write(module, sink, options); });
+  // In a host without standard error, the open file could get that descriptor and the warnings.
+  std::vector<std::string> warnings;
+  const WriteOptions later = {[&](const std::string& text) { warnings.push_back(text); }};
+  GRAFT_RETURN_IF_ERROR(
+      SaveFile(path, [&](const Sink& sink) { return Write(module, sink, later); }));
+  if (options.warn) std::ranges::for_each(warnings, options.warn);
+  return absl::OkStatus();
 }
 
 std::map<std::string, int> RequiredOperators(const Module& module) {

@@ -2,9 +2,9 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS litert_runner.py)
-file(READ litert_runner.py litert_runner)
-configure_file(litert_runner.h.in ${PROJECT_BINARY_DIR}/generated/tool/litert_runner.h @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runner.py)
+file(READ runner.py runner)
+configure_file(runner.h.in ${PROJECT_BINARY_DIR}/generated/tool/runner.h @ONLY)
 
 graft_library(tool
   SOURCES
@@ -12,10 +12,12 @@ graft_library(tool
     console.cc
     flags.cc
     formats.cc
-    litert.cc
     report.cc
+    runtimes.cc
     show.cc
     summary.cc
+    target_file.cc
+    targets.cc
     tool.cc
   PUBLIC graft::core
   PRIVATE
@@ -25,8 +27,8 @@ graft_library(tool
     $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
     $<BUILD_INTERFACE:Threads::Threads>)
 target_include_directories(graft_tool SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
-# Optimizing these two takes long and gains little.
-set_source_files_properties(flags.cc report.cc PROPERTIES
+# Optimizing these takes long and gains little.
+set_source_files_properties(flags.cc report.cc target_file.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(flags.cc PROPERTIES
   COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")

@@ -1,13 +1,15 @@
 #include "lib/tool/check.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "graft/eval/compare.h"
 #include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
-#include "lib/tool/litert.h"
+#include "lib/tool/runtimes.h"
 
 namespace graft::tool {
 namespace {
@@ -32,7 +34,9 @@ bool RetypesInterface(const Graph& before, const Graph& after) {
 }
 
 Differences RunOnEvaluator(const Module& before, const Module& after, bool compare) {
-  Differences differences = eval::Compare(before, after, {.runs = compare ? 3 : 1});
+  // About a minute for each run.
+  Differences differences =
+      eval::Compare(before, after, {.runs = compare ? 3 : 1, .limits = {.max_work = 1e11}});
   if (!differences.ok()) {
     const absl::Status& error = differences.status();
     const bool is_blamed = !absl::IsFailedPrecondition(error) && !absl::IsUnimplemented(error);
@@ -44,47 +48,83 @@ Differences RunOnEvaluator(const Module& before, const Module& after, bool compa
   return differences;
 }
 
+absl::Status NotChecked(const std::string& message, const Flags& flags, Console& console) {
+  if (flags.verify_strict) return absl::AbortedError(Cat(message, " (--verify-strict)"));
+  console.Warn(message);
+  return absl::OkStatus();
+}
+
+// Nothing if the flags set no bound for such an output.
+std::optional<bool> IsWithinBounds(const eval::Difference& difference, const Flags& flags) {
+  constexpr double kSlack = 1e-3;  // Steps are computed from float32 numbers.
+  if (difference.kind == eval::Difference::Kind::kNone) return true;
+  if (std::isinf(difference.absolute) && (flags.verify_steps || flags.verify_tolerance))
+    return false;
+  if (difference.steps > 0 && flags.verify_steps)
+    return difference.steps <= *flags.verify_steps + kSlack;
+  if (flags.verify_tolerance) return difference.relative <= *flags.verify_tolerance;
+  // A bound in steps says nothing of floats, but whoever gave it wants no garbage to pass.
+  if (flags.verify_steps) return difference.kind != eval::Difference::Kind::kLarger;
+  return std::nullopt;
+}
+
 absl::Status Judge(const std::vector<eval::OutputDifference>& differences, bool may_differ,
-                   const std::string& interpreter, Console& console) {
+                   const std::string& interpreter, const Flags& flags, Console& console) {
   std::string text = Cat("compared before and after on ", interpreter, ":\n");
+  const bool has_rules = flags.compare.empty() && !flags.verify_each;
   absl::Status status;
+  bool is_unbounded = false;
   for (const auto& [graph, output, worst] : differences) {
     Append(text, "  ", Printable(output), ": ", ToString(worst), "\n");
-    if (worst.kind != eval::Difference::Kind::kLarger) continue;
-    status.Update(absl::AbortedError(Cat("the result computes something else: ", output, " is ",
-                                         ToString(worst), "; --verify-each looks for the rule")));
+    const std::optional<bool> is_within = IsWithinBounds(worst, flags);
+    if (is_within.value_or(worst.kind != eval::Difference::Kind::kLarger)) continue;
+    if (!is_within && may_differ) {
+      is_unbounded = true;
+      continue;
+    }
+    const bool lacks_bound = flags.verify_steps && !flags.verify_tolerance && worst.steps == 0;
+    status.Update(absl::AbortedError(
+        Cat("the result computes something else: ", output, " is ", ToString(worst),
+            lacks_bound                ? "; it is not quantized, so its bound is --verify-tolerance"
+            : has_rules && !may_differ ? "; --verify-each looks for the rule"
+                                       : "")));
   }
   console.Print(text);
-  if (status.ok() || !may_differ) return status;
-  console.Warn("the outputs differ by more than rounding, which the lossy passes that ran allow");
-  return absl::OkStatus();
+  if (!status.ok() || !is_unbounded) return status;
+  return NotChecked(
+      "the outputs differ by more than rounding, which the lossy passes that ran allow; "
+      "--verify-steps and --verify-tolerance set bounds",
+      flags, console);
 }
 
 }  // namespace
 
 absl::Status CheckResult(const Module& before, const ByteSource& original, const Module& after,
                          const PipelineReport& report, const Flags& flags, Console& console) {
-  std::string interpreter = "LiteRT";
+  const bool is_micro = flags.interpreter == Interpreter::kMicro;
+  std::string interpreter = is_micro ? "TFLite Micro" : "LiteRT";
   Differences differences = absl::NotFoundError("it runs only TFLite models");
-  const bool tries_litert =
+  const bool tries_runtime =
       flags.interpreter != Interpreter::kBuiltin && before.dialect() == tflite::kDialect;
-  if (tries_litert) differences = RunOnLiteRt({before, original, after, flags.verify});
+  if (tries_runtime) differences = RunOnRuntime({before, original, after, flags});
   if (absl::IsNotFound(differences.status())) {
-    if (flags.interpreter == Interpreter::kLiteRt) {
-      return Invalid("LiteRT cannot be used: ", differences.status().message(),
-                     tries_litert ? "; `pip install ai-edge-litert` installs it" : "");
+    if (flags.interpreter == Interpreter::kLiteRt || is_micro) {
+      const std::string advice =
+          Cat("; `pip install ", is_micro ? "tflite-micro" : "ai-edge-litert", "` installs it");
+      return Invalid(interpreter, " cannot be used: ", differences.status().message(),
+                     tries_runtime ? advice : "");
     }
-    interpreter = Cat("the builtin interpreter", tries_litert ? " (LiteRT is not installed)" : "");
+    interpreter = Cat("the builtin interpreter", tries_runtime ? " (LiteRT is not installed)" : "");
     differences = RunOnEvaluator(before, after, flags.verify);
   }
 
   const absl::Status& error = differences.status();
   if (absl::IsFailedPrecondition(error) || absl::IsUnimplemented(error)) {
-    console.Warn(
+    return NotChecked(
         Cat("the result was not checked: ",
             absl::IsUnimplemented(error) ? "it cannot be run" : "the original model does not run",
-            " on ", interpreter, ": ", error.message()));
-    return absl::OkStatus();
+            " on ", interpreter, ": ", error.message()),
+        flags, console);
   }
   if (absl::IsAborted(error)) {
     return Within(error, "the result fails on ", interpreter, ", where the original runs");
@@ -93,9 +133,9 @@ absl::Status CheckResult(const Module& before, const ByteSource& original, const
   if (flags.run_after_optimize) console.Print(Cat("the result ran on ", interpreter, "\n"));
   if (!flags.verify) return absl::OkStatus();
   const bool may_differ =
-      HasLossyRewrites(report) ||
-      (after.num_graphs() > 0 && RetypesInterface(before.graph(0), after.graph(0)));
-  return Judge(*differences, may_differ, interpreter, console);
+      HasLossyRewrites(report) || (flags.compare.empty() && after.num_graphs() > 0 &&
+                                   RetypesInterface(before.graph(0), after.graph(0)));
+  return Judge(*differences, may_differ, interpreter, flags, console);
 }
 
 }  // namespace graft::tool

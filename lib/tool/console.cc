@@ -23,6 +23,7 @@ std::string Printable(std::string_view text, bool keep_lines) {
 
 Console::Console() {
   if (!StandardErrorIsTerminal()) return;
+  const DeferredTermination by_the_main_thread;
   ticker_ = std::jthread([this](const std::stop_token& stop) { ShowProgress(stop); });
 }
 

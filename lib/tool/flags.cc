@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "graft/ir/status.h"
@@ -109,13 +110,21 @@ class Parser {
     return Invalid("--", name, " takes a whole number, not \"", *Text(name), "\"");
   }
 
+  absl::StatusOr<std::optional<double>> Bound(const std::string& name) const {
+    double value = 0;
+    if (!Text(name)) return std::nullopt;
+    if (absl::SimpleAtod(*Text(name), &value) && value >= 0) return value;
+    return Invalid("--", name, " takes a number that is not negative, not \"", *Text(name), "\"");
+  }
+
   // Over all the times that the flag is given.
-  std::vector<std::string> List(const std::string& name) const {
+  std::vector<std::string> List(const std::string& name,
+                                const char* separators = ", \t\r\n") const {
     std::vector<std::string> items;
     for (const std::string& text : options_.at(name)->results()) {
       for (const absl::string_view item :
-           absl::StrSplit(text, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty())) {
-        items.emplace_back(item);
+           absl::StrSplit(text, absl::ByAnyChar(separators), absl::SkipWhitespace())) {
+        items.emplace_back(absl::StripAsciiWhitespace(item));
       }
     }
     return items;
@@ -157,15 +166,26 @@ void DeclareOwnFlags(Parser& parser) {
                "An empty list only converts the file");
   parser.Switch(kPasses, "show", "List the passes, with their options and post hooks");
   parser.Switch(kPasses, "run-post-hooks", "After a pass, run its post hooks. Default: true");
-  parser.Value(kPasses, "skip", "LIST", "Leave these passes out");
+  parser.Value(kPasses, "skip", "LIST", "Leave these passes or rules out");
   parser.Switch(kPasses, "exact", "Only make rewrites that keep every bit");
   parser.Switch(kPasses, "no-new-operators", "Only use kinds of operator that the model has");
+  parser.Value(kPasses, "target", "LIST",
+               "Keep the model within litert, micro or the target in a JSON file, and list what\n"
+               "is outside. Default: each of the first two that accepts the input");
+  parser.Switch(kPasses, "require-target", "Fail if the result is outside a --target");
 
   parser.Switch(kChecks, "run-after-optimize", "Run the result once on dummy inputs");
   parser.Switch(kChecks, "verify", "Compare the model before and after on seeded inputs");
   parser.Switch(kChecks, "verify-each",
                 "Compare each rewrite with what it replaced, and name the first wrong one");
-  parser.Value(kChecks, "interpreter", "litert|builtin",
+  parser.Value(kChecks, "verify-steps", "N",
+               "The most that a quantized output may differ, even after lossy passes");
+  parser.Value(kChecks, "verify-tolerance", "X",
+               "The same for other outputs, as a share of their largest value");
+  parser.Value(kChecks, "verify-inputs", "PATH", "Compare on the arrays of a .npz file");
+  parser.Switch(kChecks, "verify-strict", "Fail if anything could not be checked");
+  parser.Value(kChecks, "compare", "PATH", "Compare the input with this model, and write nothing");
+  parser.Value(kChecks, "interpreter", "litert|micro|builtin",
                "What --run-after-optimize and --verify use. Default: LiteRT where installed");
 
   parser.Value(kInsight, "report", "PATH", "Write sizes, and each rule's counts and time, as JSON");
@@ -222,7 +242,14 @@ absl::Status CheckRuleExists(const std::string& rule, const PassRegistry& passes
 
 absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags) {
   PipelineOptions& pipeline = flags.pipeline;
-  if (parser.IsOn("optimize")) {
+  if (!flags.compare.empty()) {
+    if (parser.IsOn("optimize") || parser.Text("run") || parser.Text("output") ||
+        parser.Text("report")) {
+      return Invalid(
+          "--compare changes and writes nothing, so it takes no --optimize, --run, --output or "
+          "--report");
+    }
+  } else if (parser.IsOn("optimize")) {
     if (parser.Text("run")) return Invalid("give either --optimize or --run, not both");
     flags.optimize = true;
     flags.passes = setup.optimize;
@@ -234,7 +261,11 @@ absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags
   pipeline.skip = parser.List("skip");
   for (const char* list : {"run", "skip"}) {
     for (const std::string& name : parser.List(list)) {
-      GRAFT_RETURN_IF_ERROR(setup.passes.Find(name).status());
+      const absl::Status status = setup.passes.Find(name).status();
+      if (status.ok() ||
+          (list == std::string_view("skip") && CheckRuleExists(name, setup.passes).ok()))
+        continue;
+      return status;
     }
   }
   pipeline.run_post_hooks = parser.IsOn("run-post-hooks", /*by_default=*/true);
@@ -263,7 +294,9 @@ absl::Status ReadPaths(const Parser& parser, Flags& flags) {
   for (const auto& [name, path] : {std::pair("input", &flags.input),
                                    {"output", &flags.output},
                                    {"report", &flags.report},
-                                   {"params", &flags.params}}) {
+                                   {"params", &flags.params},
+                                   {"compare", &flags.compare},
+                                   {"verify-inputs", &flags.verify_inputs}}) {
     if (parser.Text(name) == "") return Invalid("--", name, " needs a path");
     *path = parser.Text(name).value_or("");
   }
@@ -276,10 +309,35 @@ absl::Status ReadPaths(const Parser& parser, Flags& flags) {
   if (flags.report.empty()) return absl::OkStatus();
   const bool hits_input = flags.input != kStandardStream && IsSameFile(flags.report, flags.input);
   if (hits_input || IsSameFile(flags.report, flags.output) ||
-      IsSameFile(flags.report, flags.params)) {
+      IsSameFile(flags.report, flags.params) || IsSameFile(flags.report, flags.verify_inputs)) {
     return Invalid("--report needs a path of its own");
   }
   return absl::OkStatus();
+}
+
+absl::Status ReadChecks(const Parser& parser, Flags& flags) {
+  flags.targets = parser.List("target", ",");
+  flags.require_target = parser.IsOn("require-target");
+  if (flags.targets.empty() && (flags.require_target || parser.Text("target"))) {
+    return Invalid("--target needs litert, micro or a JSON file");
+  }
+  GRAFT_ASSIGN_OR_RETURN(flags.verify_steps, parser.Bound("verify-steps"));
+  GRAFT_ASSIGN_OR_RETURN(flags.verify_tolerance, parser.Bound("verify-tolerance"));
+  flags.verify_strict = parser.IsOn("verify-strict");
+  flags.verify = flags.verify || flags.verify_steps || flags.verify_tolerance ||
+                 !flags.verify_inputs.empty() || !flags.compare.empty() ||
+                 (flags.verify_strict && !flags.verify_each && !flags.run_after_optimize);
+  const std::optional<std::string> name = parser.Text("interpreter");
+  if (name == "litert") flags.interpreter = Interpreter::kLiteRt;
+  if (name == "micro") flags.interpreter = Interpreter::kMicro;
+  if (name == "builtin") flags.interpreter = Interpreter::kBuiltin;
+  if (name && flags.interpreter == Interpreter::kBest) {
+    return Invalid("--interpreter takes litert, micro or builtin, not \"", *name, "\"");
+  }
+  if (flags.verify_inputs.empty()) return absl::OkStatus();
+  if (!name) flags.interpreter = Interpreter::kLiteRt;
+  return name == "builtin" ? Invalid("--verify-inputs needs the interpreter litert or micro")
+                           : absl::OkStatus();
 }
 
 }  // namespace
@@ -301,12 +359,7 @@ absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::st
                  .verify_each = parser.IsOn("verify-each")};
   GRAFT_RETURN_IF_ERROR(ReadPaths(parser, flags));
   GRAFT_RETURN_IF_ERROR(ReadPipeline(parser, setup, flags));
-  if (const std::optional<std::string> name = parser.Text("interpreter")) {
-    if (name != "litert" && name != "builtin") {
-      return Invalid("--interpreter takes litert or builtin, not \"", *name, "\"");
-    }
-    flags.interpreter = name == "litert" ? Interpreter::kLiteRt : Interpreter::kBuiltin;
-  }
+  GRAFT_RETURN_IF_ERROR(ReadChecks(parser, flags));
   return flags;
 }
 

@@ -19,7 +19,7 @@ namespace graft::tool {
 // The path that stands for standard input or output.
 inline constexpr std::string_view kStandardStream = "-";
 
-enum class Interpreter : uint8_t { kBest, kLiteRt, kBuiltin };
+enum class Interpreter : uint8_t { kBest, kLiteRt, kMicro, kBuiltin };
 
 struct Flags {
   // The answer to --help, --show or --version. With one, nothing else is to be done.
@@ -39,6 +39,13 @@ struct Flags {
   bool verify = false;
   bool verify_each = false;
   Interpreter interpreter = Interpreter::kBest;
+  std::vector<std::string> targets;
+  bool require_target = false;
+  std::string compare;
+  std::string verify_inputs;
+  std::optional<double> verify_steps;
+  std::optional<double> verify_tolerance;
+  bool verify_strict = false;
 };
 
 // Any error means that the command is wrong. `arguments` lack the program's name.

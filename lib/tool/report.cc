@@ -28,6 +28,7 @@ Json Describe(const RuleReport& rule) {
           {"declined", rule.declined},
           {"blocked_by_claim", rule.blocked_by_claim},
           {"blocked_by_outside_user", rule.blocked_by_outside_user},
+          {"blocked_by_target", rule.blocked_by_target},
           {"unvisited", rule.unvisited},
           {"exactness", std::string(ExactnessName(rule.exactness))},
           {"seconds", Seconds(rule.time)}};
@@ -56,6 +57,16 @@ std::string ToJson(const Summary& summary, const std::vector<std::string>& warni
                {"notices", Notices(summary)},
                {"warnings", warnings}};
   for (const PassReport& pass : summary.pipeline.passes) json["passes"].push_back(Describe(pass));
+  json["targets"] = Json::array();
+  for (const std::string& name : summary.targets) {
+    Json refused = Json::array();
+    const auto outside = summary.outside.find(name);
+    for (const auto& [what, count] :
+         outside != summary.outside.end() ? outside->second : Outside()) {
+      refused.push_back({{"operator", what.first}, {"reason", what.second}, {"count", count}});
+    }
+    json["targets"].push_back({{"name", name}, {"refused", refused}});
+  }
   // Names from a model need not be UTF-8.
   return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }

@@ -31,9 +31,10 @@ Measures Measure(const Module& module) {
     const Graph& graph = module.graph(i);
     internal::ByOperator<int64_t*> counts;
     for (const Node node : graph.operators()) {
-      if (node.has(Trait::kStorage)) continue;
-      int64_t*& count = counts[node];
-      if (count == nullptr) count = &measures.counts[node.op().name];
+      const OpDef& op = node.op();
+      if (op.has(Trait::kStorage)) continue;
+      int64_t*& count = counts[op];
+      if (count == nullptr) count = &measures.counts[op.name];
       ++*count;
       ++measures.operators;
     }
@@ -45,7 +46,7 @@ Measures Measure(const Module& module) {
 }
 
 std::string Table(const Summary& summary) {
-  const auto& [before, after, pipeline] = summary;
+  const Measures &before = summary.before, &after = summary.after;
   std::string text = Row("", "before", "after");
   text += Row("operators", before.operators, after.operators);
   std::map<std::string, std::pair<int64_t, int64_t>> kinds;
@@ -60,7 +61,7 @@ std::string Table(const Summary& summary) {
 }
 
 std::vector<std::string> Notices(const Summary& summary) {
-  const auto& [before, after, pipeline] = summary;
+  const Measures &before = summary.before, &after = summary.after;
   std::vector<std::string> notices;
   for (const auto& [name, version] : after.versions) {
     const auto old = before.versions.find(name);
@@ -72,7 +73,13 @@ std::vector<std::string> Notices(const Summary& summary) {
                             ", where the input needed version ", old->second));
     }
   }
-  if (after.peak_activation_bytes > before.peak_activation_bytes) {
+  // An unknown dimension counts as 1, so the figure also rises when one merely becomes known.
+  const bool learnt_shapes =
+      std::ranges::any_of(summary.pipeline.passes, [](const PassReport& pass) {
+        return (pass.name == "ShapeInference" || pass.name == "RefineShapes") &&
+               pass.report.commits > 0;
+      });
+  if (after.peak_activation_bytes > before.peak_activation_bytes && !learnt_shapes) {
     notices.push_back(Cat("peak activation memory rises from ", before.peak_activation_bytes,
                           " to ", after.peak_activation_bytes, " bytes"));
   }

@@ -10,6 +10,7 @@
 
 #include "graft/ir/module.h"
 #include "graft/pass/pipeline.h"
+#include "lib/tool/targets.h"
 
 namespace graft::tool {
 
@@ -30,6 +31,9 @@ struct Summary {
   Measures before;
   Measures after;
   PipelineReport pipeline;
+  // The names of the targets that were kept, and what those that were given still refuse.
+  std::vector<std::string> targets;
+  std::map<std::string, Outside> outside;
 };
 
 std::string Table(const Summary& summary);

@@ -19,14 +19,18 @@
 #include "lib/tool/flags.h"
 #include "lib/tool/formats.h"
 #include "lib/tool/summary.h"
+#include "lib/tool/targets.h"
 
 namespace graft::tool {
 namespace {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kWrongCommand = 2 };
 
-absl::Status Save(const std::string& path, const ByteSource& source) {
-  return path == kStandardStream ? SaveToStandardOutput(source) : SaveFile(path, source);
+absl::Status Save(const std::string& path, const ByteSource& source,
+                  const std::function<absl::Status()>& approve = absl::OkStatus) {
+  if (path != kStandardStream) return SaveFile(path, source, approve);
+  GRAFT_RETURN_IF_ERROR(SaveToStandardOutput(source));
+  return approve();
 }
 
 // One model, from its file to the result's.
@@ -39,6 +43,9 @@ class Job {
   bool command_is_wrong() const { return command_is_wrong_; }
 
   absl::Status Run() {
+    if (const absl::Status status = targets_.Load(flags_.targets, setup_.ops); !status.ok()) {
+      return WrongCommand(ToStd(status.message()));
+    }
     console_.Progress("reading");
     const bool is_piped = flags_.input == kStandardStream;
     GRAFT_ASSIGN_OR_RETURN(input_, is_piped ? LoadStandardInput() : LoadFile(flags_.input));
@@ -57,16 +64,19 @@ class Job {
     }
     absl::StatusOr<Module> module = ReadModel(setup_.ops, input_, format_, flags_, console_);
     if (!module.ok()) return Within(module.status(), name);
+    targets_.Choose(*module);
+    if (!flags_.compare.empty()) return Compare(*module);
 
     summary_.before = Measure(*module);
     summary_.before.bytes = std::ssize(input_.bytes);
     std::optional<Module> before;
     if (flags_.verify || flags_.run_after_optimize) before = module->Clone();
     GRAFT_RETURN_IF_ERROR(Transform(*module));
+    GRAFT_RETURN_IF_ERROR(CheckTargets(*module));
     if (before) GRAFT_RETURN_IF_ERROR(Check(*before, *module));
     summary_.after = Measure(*module);
     GRAFT_RETURN_IF_ERROR(Write(*module));
-    console_.Print(Table(summary_));
+    console_.Print(Table(summary_) + targets_.Describe(summary_.outside, summary_.pipeline));
     for (const std::string& text : Notices(summary_))
       console_.Print(Cat("note: ", Printable(text), "\n"));
     return absl::OkStatus();
@@ -82,13 +92,14 @@ class Job {
   bool OnlyStripsComments(const absl::StatusOr<Format>& format) const {
     const bool is_relay = format.ok() ? *format == Format::kRelay
                                       : input_.text().find('\0') == std::string_view::npos;
-    return is_relay && !flags_.passes && flags_.params.empty() && flags_.report.empty() &&
-           OutputFormat(flags_.output, Format::kRelay) == Format::kRelay;
+    return is_relay && !flags_.passes && flags_.compare.empty() && flags_.params.empty() &&
+           flags_.report.empty() && OutputFormat(flags_.output, Format::kRelay) == Format::kRelay;
   }
 
   absl::Status Transform(Module& module) {
     const std::vector<std::string> passes = flags_.passes.value_or(std::vector<std::string>());
     PipelineOptions options = flags_.pipeline;
+    options.targets = targets_.kept();
     std::optional<patterns::RewriteChecker> checker;
     if (flags_.verify_each) options.observers.push_back(&checker.emplace());
     // A pipeline checks what it is asked for before it starts its first pass.
@@ -118,8 +129,34 @@ class Job {
       console_.Print(Cat("checked ", counts.checked, " rewrites on the builtin interpreter; ",
                          counts.not_evaluated, " could not be evaluated, and ", counts.unbounded,
                          " are lossy or change the interface\n"));
+      // Bounds on the outputs make up for those that lossy rewrites lack.
+      const bool is_bounded = flags_.verify_steps || flags_.verify_tolerance;
+      if (flags_.verify_strict && counts.not_evaluated + (is_bounded ? 0 : counts.unbounded) > 0) {
+        return absl::AbortedError("some rewrites were not checked (--verify-strict)");
+      }
     }
     return absl::OkStatus();
+  }
+
+  absl::Status CheckTargets(const Module& module) {
+    for (const Target* target : targets_.kept()) summary_.targets.push_back(target->name());
+    summary_.outside = targets_.FindOutside(module);
+    for (const auto& [name, refused] : summary_.outside) {
+      if (refused.empty() || !flags_.require_target) continue;
+      console_.Print(targets_.Describe(summary_.outside, summary_.pipeline));
+      return absl::FailedPreconditionError(Cat("the result is outside the target ", name));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Compare(const Module& module) {
+    GRAFT_ASSIGN_OR_RETURN(const FileContents file, LoadFile(flags_.compare));
+    const absl::StatusOr<Format> format = InputFormat(file);
+    if (!format.ok()) return Within(format.status(), flags_.compare);
+    const absl::StatusOr<Module> other = ReadModel(setup_.ops, file, *format, flags_, console_);
+    if (!other.ok()) return Within(other.status(), flags_.compare);
+    GRAFT_RETURN_IF_ERROR(CheckTargets(*other));
+    return Check(module, *other);
   }
 
   void WarnOfIdleFlags() {
@@ -143,15 +180,16 @@ class Job {
 
   absl::Status Write(const Module& module) {
     console_.Progress("writing");
-    return Save(flags_.output, [&](const ByteSink& sink) {
+    const ByteSource model = [&](const ByteSink& sink) {
       const ByteSink counting = [&](std::span<const std::byte> bytes) {
         summary_.after.bytes += std::ssize(bytes);
         return sink(bytes);
       };
-      const Format format = OutputFormat(flags_.output, format_);
-      GRAFT_RETURN_IF_ERROR(WriteModel(module, format, flags_, console_, counting));
+      return WriteModel(module, OutputFormat(flags_.output, format_), flags_, console_, counting);
+    };
+    // The report tells of a model that is written, and its failure leaves the old output in place.
+    return Save(flags_.output, model, [&] {
       if (flags_.report.empty()) return absl::OkStatus();
-      // This comes before the output replaces its file, which a failure here must leave as it was.
       return Save(flags_.report, SourceOf(ToJson(summary_, console_.warnings())));
     });
   }
@@ -161,6 +199,7 @@ class Job {
   Console& console_;
   FileContents input_;
   Format format_ = Format::kTflite;
+  Targets targets_;
   Summary summary_;
   bool command_is_wrong_ = false;
 };
@@ -176,6 +215,7 @@ absl::Status Prepare(Setup& setup, const std::function<absl::Status(Setup&)>& cu
 }  // namespace
 
 int Main(int argc, const char* const* argv, const std::function<absl::Status(Setup&)>& customize) {
+  ReserveStandardStreams();
   const std::string program = std::filesystem::path(argc > 0 ? argv[0] : "graft-opt").filename();
   Console console;
   const auto finish = [&](const absl::Status& status, ExitStatus failure) {

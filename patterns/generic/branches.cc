@@ -7,6 +7,29 @@
 namespace graft::patterns {
 namespace {
 
+absl::flat_hash_set<const Graph*> FindBranchesOfConstants(const Edit& edit, const Module& module) {
+  absl::flat_hash_set<const Graph*> branches;
+  for (int i = 0; i < module.num_graphs(); ++i) {
+    for (const Node node : module.graph(i).operators()) {
+      if (!node.has(Trait::kConditional) || node.operand(0).constant() == nullptr) continue;
+      for (const GraphRef ref : GraphsIn(node.attrs())) {
+        if (HasOneCaller(edit, ref)) branches.insert(module.Find(ref));
+      }
+    }
+  }
+  return branches;
+}
+
+bool IsBranchOfConstant(const Edit& edit) {
+  struct Branches {
+    std::optional<absl::flat_hash_set<const Graph*>> graphs;
+  };
+  auto& branches = edit.context().state<Branches>().graphs;
+  const Module* module = edit.graph().module();
+  if (!branches && module != nullptr) branches = FindBranchesOfConstants(edit, *module);
+  return branches && branches->contains(&edit.graph());
+}
+
 // if(true, f, g)(x) -> f(x) and if(false, f, g)(x) -> g(x)
 Rule InlineTakenBranch() {
   auto condition = is_constant();
@@ -15,8 +38,11 @@ Rule InlineTakenBranch() {
     const Node root = match.root();
     const auto truth = match[condition].tensor().splat();
     if (!truth || root.op().graph_attrs.size() != 2) return Decline("the choice is not known");
+    // From the outside in, or else each level would copy all those within it.
+    if (IsBranchOfConstant(edit)) return Decline("its own graph is to be inlined or dropped");
     const GraphRef taken = root.attr(root.op().graph_attrs[*truth != 0 ? 0 : 1]).as_graph();
-    if (!HasOneCaller(edit, taken)) return Decline("the branch would stay for other callers");
+    if (!HasOneCaller(edit, taken) || edit.graph().module()->Find(taken) == &edit.graph())
+      return Decline("the branch would stay for other callers");
     const Values results = edit.Inline(*edit.graph().module()->Find(taken), match[arguments]);
     if (!edit.status().ok() || std::ssize(results) != root.num_results()) {
       return Decline("the branch does not fit its caller");
@@ -41,7 +67,7 @@ Pass InlineConstantBranches() {
       .name = "InlineConstantBranches",
       .index = 108,
       .description = "Replaces a conditional on a constant by the branch that it takes",
-      .stages = {{.rules = {InlineTakenBranch()}}},
+      .stages = {{.rules = {InlineTakenBranch()}, .repeat = Repeat::kUntilStable}},
       .post_hooks = {"DeadCodeElimination"},
   };
 }

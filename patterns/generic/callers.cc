@@ -20,7 +20,8 @@ Callers CountCallers(const Module& module) {
     for (const Node node : module.graph(i).operators()) {
       callers.unknown |= IsCustom(node);
       for (const GraphRef ref : GraphsIn(node.attrs())) {
-        if (module.Find(ref) != nullptr) ++callers.counts[ref.index];
+        // A graph that calls itself counts as having another caller.
+        if (module.Find(ref) != nullptr) callers.counts[ref.index] += ref.index == i ? 2 : 1;
       }
     }
   }
@@ -32,7 +33,7 @@ Callers CountCallers(const Module& module) {
 bool HasOneCaller(const Edit& edit, GraphRef callee) {
   const Module* module = edit.graph().module();
   const Graph* graph = module ? module->Find(callee) : nullptr;
-  if (graph == nullptr || graph == &edit.graph() || module->is_exported(*graph)) return false;
+  if (graph == nullptr || module->is_exported(*graph)) return false;
   Callers& callers = edit.context().state<Callers>();
   if (callers.counts.empty()) callers = CountCallers(*module);
   return !callers.unknown && callee.index < std::ssize(callers.counts) &&

@@ -17,8 +17,8 @@ namespace {
 
 constexpr const char* kFoldAll = "fold-all";
 constexpr const char* kFoldInputs = "constant-tensors-as-input";
-// What a fold may add to the file without being asked to. An operator costs bytes too.
-constexpr int64_t kHarmlessBytes = 4096;
+// Of one fold: a few seconds at most.
+constexpr double kMostWork = 2e9;
 
 bool IsAbsentOrAtHand(Value value) { return !value || value.constant() != nullptr; }
 
@@ -114,7 +114,7 @@ struct Growth {
 // f(constants) -> constant
 Outcome Fold(const Match& match, Edit& edit) {
   const Node node = match.root();
-  if (HasEffects(node) || IsCustom(node)) return Decline("it may have effects");
+  if (HasEffects(edit, node) || IsCustom(node)) return Decline("it may have effects");
   if (node.has(Trait::kStorage)) return Decline("it stands for stored data");
   if (std::ranges::none_of(node.results(), &Value::has_uses)) return Decline("nothing uses it");
   const bool fold_all = edit.context().option(kFoldAll).as_bool();
@@ -125,6 +125,7 @@ Outcome Fold(const Match& match, Edit& edit) {
   eval::Limits limits;
   if (!fold_all) {
     limits.max_graph_calls = 10'000;
+    limits.max_work = kMostWork;
     // A reshaped constant shares the bytes of the original.
     if (!node.has(Trait::kReshapes)) limits.max_result_bytes = freed + kHarmlessBytes;
   }
@@ -134,7 +135,7 @@ Outcome Fold(const Match& match, Edit& edit) {
   const absl::StatusOr<std::vector<Tensor>> results = Execute(node, limits);
   if (!results.ok()) {
     if (!fold_all && absl::IsResourceExhausted(results.status())) {
-      return Decline("its result would bloat the file");
+      return Decline("its result would bloat the file, or take too long");
     }
     const std::string why(results.status().message());
     edit.context().Warn(absl::StrCat(node.op().name, " is left unfolded: ", why));

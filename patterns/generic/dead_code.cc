@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "generic/passes.h"
+#include "generic/support.h"
 #include "graft/graft.h"
 
 namespace graft::patterns {
@@ -14,7 +15,7 @@ Rule EraseUnusedOperator() {
   return Rule("EraseUnusedOperator", is_op().where("unused", IsUnused),
               [](const Match& match, Edit& edit) -> Outcome {
                 const Node node = match.root();
-                if (HasEffects(node) && !node.has(Trait::kStorage))
+                if (HasEffects(edit, node) && !node.has(Trait::kStorage))
                   return Decline("it has effects");
                 return edit.Erase(node);
               });

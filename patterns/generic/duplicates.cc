@@ -82,11 +82,14 @@ Rule MergeEqualConstants() {
 
     Value& kept = StateOfGraph<absl::flat_hash_map<Interned, Value>>(edit)[{bytes, value.type()}];
     if (kept.is_alive() && kept != value) return edit.Replace(value, kept);
-    if (bytes == value.tensor().bytes().data()) {
+    // Bytes that are misaligned for this type would be copied, and never come to be shared.
+    const Tensor shared =
+        bytes == value.tensor().bytes().data() ? value.tensor() : first.WithType(value.type());
+    if (shared.bytes().data() == value.tensor().bytes().data() || shared.bytes().data() != bytes) {
       kept = value;
       return Decline("it is the first of its kind");
     }
-    kept = edit.Constant(first.WithType(value.type()));
+    kept = edit.Constant(shared);
     edit.Replace(value, kept);
     return edit.Erase(value.node());  // Or the swap for an equal constant would be no change.
   });
@@ -178,7 +181,8 @@ struct Computation {
 Rule ReuseEarlierResult() {
   return Rule("ReuseEarlierResult", is_op(), [](const Match& match, Edit& edit) -> Outcome {
     const Node node = match.root();
-    if (HasEffects(node) || node.has(Trait::kStorage)) return Decline("it is not a computation");
+    if (HasEffects(edit, node) || node.has(Trait::kStorage))
+      return Decline("it is not a computation");
     auto& seen = StateOfGraph<absl::flat_hash_set<Computation>>(edit);
     if (seen.empty()) seen.reserve(edit.graph().num_operators());
     const Node earlier = seen.insert(Computation(node)).first->node;

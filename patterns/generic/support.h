@@ -16,6 +16,9 @@ namespace graft::patterns {
 // The most that one run of a pass may add to the constants of a module.
 inline constexpr int64_t kMaxAddedBytes = int64_t{2} << 30;
 
+// What one rewrite may add to the file without being asked to. An operator costs bytes too.
+inline constexpr int64_t kHarmlessBytes = 4096;
+
 // Like `Context::state`, but it starts afresh in each graph.
 template <typename T>
 T& StateOfGraph(const Edit& edit) {
@@ -30,6 +33,9 @@ T& StateOfGraph(const Edit& edit) {
 
 // Whether only the outside calls the edit's graph, so that its interface may change on its own.
 bool IsEntryPoint(const Edit& edit);
+
+// `HasEffects`, which looks into each graph only once in a run.
+bool HasEffects(const Edit& edit, Node node);
 
 bool IsCustom(Node node);
 

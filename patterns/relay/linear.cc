@@ -56,6 +56,13 @@ std::optional<Linear> Linear::Of(Node node) {
   linear.inputs_.size = data.shape()[linear.inputs_.axis];
   linear.outputs_.size = node.type().shape()[linear.outputs_.axis];
   linear.is_transposed_ = node.is("nn.conv2d_transpose");
+  // Before TVM 0.12, the O of a transposed kernel counted inputs. The text names no version, so the
+  // later default must show that it is the later meaning, or else the sizes must.
+  if (linear.is_transposed_ && node.attr("kernel_layout").as_string() != "IOHW" &&
+      (weights->shape()[linear.i_axis_] != linear.inputs_.size ||
+       weights->shape()[linear.o_axis_] == linear.inputs_.size)) {
+    return std::nullopt;
+  }
   linear.is_depthwise_ = !linear.is_transposed_ && linear.groups_ > 1 &&
                          linear.groups_ == linear.inputs_.size &&
                          linear.groups_ == weights->shape()[linear.o_axis_];

@@ -46,7 +46,7 @@ std::optional<Ints> CombinedPadding(Node user, Node pad) {
 using Guard = std::function<Outcome(Node user, double value, Attrs& changes)>;
 
 // op(pad(x, value)) -> op(x) {padding}
-Rule FoldPadInto(std::string name, const OpPattern& op, const Guard& guard) {
+Rule FoldPadInto(std::string name, const OpPattern& op, const Guard& guard, Exactness exactness) {
   auto x = wildcard();
   auto pad = is_op("nn.pad")(x, maybe(wildcard()));
   return Rule(std::move(name), op(pad.shared(), variadic()),
@@ -65,7 +65,8 @@ Rule FoldPadInto(std::string name, const OpPattern& op, const Guard& guard) {
                 operands[0] = match[x];
                 edit.Replace(user, edit.Clone(user, operands, changes));
                 return verdict;
-              });
+              },
+              {.exactness = exactness});
 }
 
 Outcome AcceptSum(Node user) {
@@ -111,9 +112,11 @@ Pass FoldExplicitPadding() {
   return RelayPass(
       "FoldExplicitPadding", 163, "Moves nn.pad into the padding of convolutions and pools",
       {FoldPadInto("FoldPadIntoConvolution",
-                   is_op({"nn.conv1d", "nn.conv2d", "nn.conv3d", "qnn.conv2d"}), PadsWithZero),
-       FoldPadInto("FoldPadIntoMaxPool", is_op("nn.max_pool2d"), PadsWithLowest),
-       FoldPadInto("FoldPadIntoAveragePool", is_op("nn.avg_pool2d"), CountsZeros)});
+                   is_op({"nn.conv1d", "nn.conv2d", "nn.conv3d", "qnn.conv2d"}), PadsWithZero,
+                   Exactness::kRounding),
+       FoldPadInto("FoldPadIntoMaxPool", is_op("nn.max_pool2d"), PadsWithLowest, Exactness::kExact),
+       FoldPadInto("FoldPadIntoAveragePool", is_op("nn.avg_pool2d"), CountsZeros,
+                   Exactness::kRounding)});
 }
 
 }  // namespace graft::patterns::relay

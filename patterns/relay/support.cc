@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "generic/support.h"
 #include "graft/relay/relay.h"
 
 namespace graft::patterns::relay {
@@ -27,7 +28,9 @@ Rule OutsidePartitions(const Rule& rule) {
 
 Pass RelayPass(std::string name, int index, std::string description,
                const std::vector<Rule>& rules) {
-  Stage stage = {.dialect = std::string(graft::relay::kDialect), .repeat = Repeat::kUntilStable};
+  Stage stage = {.dialect = std::string(graft::relay::kDialect),
+                 .repeat = Repeat::kUntilStable,
+                 .max_growth = kHarmlessBytes};
   for (const Rule& rule : rules) stage.rules.push_back(OutsidePartitions(rule));
   return {std::move(name), index, std::move(description), {std::move(stage)}};
 }

@@ -16,6 +16,8 @@ namespace {
 // Moving it changes far more than the last bits.
 constexpr float kMaxShift = 1024;
 
+constexpr int64_t kMostElementsRead = 1024;
+
 bool IsModest(float shift) { return std::abs(shift) <= kMaxShift; }
 bool IsNormalOrZero(float scale) { return scale == 0 || std::isnormal(scale); }
 
@@ -55,7 +57,10 @@ std::optional<Affine> AffineOf(Node node) {
   const Value x = node.operand(on_right ? 0 : 1), constant = node.operand(on_right ? 1 : 0);
   if (IsFloatConstant(x) || !IsFloatConstant(constant) || Enlarges(constant, x))
     return std::nullopt;
-  const Tensor c = FloatsOf(constant);
+  // A large uniform constant may have many users, and none of them needs more than its value.
+  const bool is_large = constant.shape().num_elements() > kMostElementsRead;
+  const std::optional<double> uniform = is_large ? SplatOf(constant) : std::nullopt;
+  const Tensor c = uniform ? Tensor::Scalar(static_cast<float>(*uniform)) : FloatsOf(constant);
   Affine map;
   if (node.is("tfl.add")) {
     map.shift = c;

@@ -144,7 +144,7 @@ Pass ExpandBroadcastConstants() {
       .index = 134,
       .description =
           "Gives constant operands their full shape, for back ends that cannot broadcast",
-      .stages = {Guarded({ExpandConstant()})},
+      .stages = {AllowingGrowth(Guarded({ExpandConstant()}))},
   };
 }
 

@@ -92,11 +92,14 @@ NodePattern dequantize(const Pattern& x) {
 Rule RemoveFloatRoundTrip() {
   auto x = wildcard();
   auto floats = dequantize(x).shared();
-  auto movers = is_op(
-      {"tfl.reshape", "tfl.transpose", "tfl.slice", "tfl.strided_slice", "tfl.pad", "tfl.gather"});
+  auto movers =
+      is_op({"tfl.reshape", "tfl.transpose", "tfl.slice", "tfl.strided_slice", "tfl.gather"});
   auto chain = repeated(
-      floats, [=](const ValuePattern& operand) -> Pattern { return moves(movers, operand); }, 0,
-      kMostMovesBetweenCasts);
+      floats,
+      [=](const ValuePattern& operand) -> Pattern {
+        return moves(movers, operand) | zero_pad(operand);
+      },
+      0, kMostMovesBetweenCasts);
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     const Node root = match.root();
     if (!SameElements(match[x].type(), root.type())) return Decline("the quantization differs");

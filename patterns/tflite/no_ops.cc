@@ -83,7 +83,10 @@ Rule RemoveIdentityResampling() {
                  is_op("tfl.resize_bilinear")(x, is_constant()).has_dtype(DType::kFloat32))
                     .where("of the same size", [](Node node) {
                       const Shape& shape = node.operand(0).shape();
-                      return IntsOf(node.operand(1)) == Dims{shape[1], shape[2]};
+                      // With both flags the kernel shifts the image by a pixel.
+                      return IntsOf(node.operand(1)) == Dims{shape[1], shape[2]} &&
+                             !(node.attr("align_corners").as_bool() &&
+                               node.attr("half_pixel_centers").as_bool());
                     });
   auto pool = is_op({"tfl.max_pool_2d", "tfl.average_pool_2d"})(x).has_attr({
       {"filter_height", 1},

@@ -97,7 +97,7 @@ NodePattern valid_conv(const Pattern& x) {
 
 // conv(pad(x), VALID) -> conv(x, SAME)
 Rule FoldPadIntoConvolution() {
-  auto pad = moves(is_op("tfl.pad"), wildcard()).shared();
+  auto pad = zero_pad(wildcard()).shared();
   return Rule(
       "FoldPadIntoConvolution", valid_conv(pad),
       [=](const Match& match, Edit& edit) {
@@ -128,7 +128,7 @@ Rule FoldPadIntoMaxPool() {
 Rule PadV2ToPad() {
   auto x = wildcard(), amounts = wildcard();
   auto zero = is_constant(0);
-  return Rule("PadV2ToPad", is_op("tfl.padv2")(x, amounts, zero),
+  return Rule("PadV2ToPad", is_op({"tfl.pad", "tfl.padv2"})(x, amounts, zero),
               [=](const Match& match, Edit& edit) -> Outcome {
                 if (!SameElements(match[zero].type(), match.root().type())) {
                   return Decline("the zero is quantized differently");
@@ -140,17 +140,15 @@ Rule PadV2ToPad() {
 // pad(pad(x, a), b) -> pad(x, a + b)
 Rule MergePads() {
   auto x = wildcard();
-  auto inner = moves(is_op("tfl.pad"), x);
-  return Rule("MergePads", moves(is_op("tfl.pad"), inner),
-              [=](const Match& match, Edit& edit) -> Outcome {
-                const int rank = std::max(match[x].rank(), 0);
-                auto sum = AmountsOf(match[inner].operand(1), 2 * rank);
-                const auto more = AmountsOf(match.root().operand(1), 2 * rank);
-                if (!sum || !more) return Decline("the amounts are not constant");
-                for (int i = 0; i < 2 * rank; ++i) (*sum)[i] += (*more)[i];
-                return ReplaceByOp(edit, match.root(), "tfl.pad",
-                                   {match[x], Int32s(edit, *sum, {rank, 2})});
-              });
+  auto inner = zero_pad(x);
+  return Rule("MergePads", zero_pad(inner), [=](const Match& match, Edit& edit) -> Outcome {
+    const int rank = std::max(match[x].rank(), 0);
+    auto sum = AmountsOf(match[inner].operand(1), 2 * rank);
+    const auto more = AmountsOf(match.root().operand(1), 2 * rank);
+    if (!sum || !more) return Decline("the amounts are not constant");
+    for (int i = 0; i < 2 * rank; ++i) (*sum)[i] += (*more)[i];
+    return ReplaceByOp(edit, match.root(), "tfl.pad", {match[x], Int32s(edit, *sum, {rank, 2})});
+  });
 }
 
 // batch_to_space(conv(space_to_batch(x, d))) -> conv(x, dilation d), after a PAD if it needs one

@@ -223,7 +223,7 @@ Pass SymmetrizeWeights() {
       .name = "SymmetrizeWeights",
       .index = 131,
       .description = "Requantizes int8 weights that have a zero point, which most kernels ignore",
-      .stages = {Guarded({CentreWeights()})},
+      .stages = {AllowingGrowth(Guarded({CentreWeights()}))},
   };
 }
 

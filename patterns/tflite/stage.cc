@@ -5,6 +5,8 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "generic/support.h"
+#include "graft/ir/analysis.h"
 #include "graft/ir/module.h"
 #include "tflite/guards.h"
 
@@ -75,6 +77,21 @@ class Quantizers {
   absl::flat_hash_map<Node, bool> feeds_;
 };
 
+// A file may state types that its runtime ignores. An edit that they refuse is no fault of a rule.
+bool StatesTrueTypes(const Edit& edit) {
+  const auto is_true = [](Node node) {
+    const absl::StatusOr<Types> types = InferTypes(node);
+    const auto agree = [](const Type& a, Value b) { return Unify(a, b.type()).has_value(); };
+    return types.ok() ? std::ranges::equal(*types, node.results(), agree) : !node.op().infer;
+  };
+  struct Verdict {
+    std::optional<bool> is_true;
+  };
+  std::optional<bool>& verdict = StateOfGraph<Verdict>(edit).is_true;
+  if (!verdict) verdict = std::ranges::all_of(edit.graph().operators(), is_true);
+  return *verdict;
+}
+
 Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers) {
   const auto guarded = [=](const Match& match, Edit& edit) -> Outcome {
     Outcome outcome = rule.callback()(match, edit);
@@ -84,7 +101,10 @@ Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers) {
         return Decline("it reads a variable");
     }
     const absl::Status status = outcome.accepted() ? edit.status() : outcome.status();
-    if (!status.ok()) return Decline(std::string(status.message()));
+    if (!status.ok()) {
+      const bool is_bug = absl::IsInvalidArgument(status) && StatesTrueTypes(edit);
+      return is_bug ? Outcome(status) : Decline(std::string(status.message()));
+    }
     if (before_quantizers == BeforeQuantizers::kDecline &&
         outcome.exactness().value_or(rule.options().exactness) == Exactness::kRounding &&
         FeedsQuantizer(edit, match.root())) {
@@ -102,8 +122,13 @@ bool FeedsQuantizer(const Edit& edit, Node node) {
 }
 
 Stage Guarded(const std::vector<Rule>& rules, BeforeQuantizers before_quantizers) {
-  Stage stage = {.dialect = "tflite", .repeat = Repeat::kUntilStable};
+  Stage stage = {.dialect = "tflite", .repeat = Repeat::kUntilStable, .max_growth = kHarmlessBytes};
   for (const Rule& rule : rules) stage.rules.push_back(WithGuards(rule, before_quantizers));
+  return stage;
+}
+
+Stage AllowingGrowth(Stage stage) {
+  stage.max_growth.reset();
   return stage;
 }
 

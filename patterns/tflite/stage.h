@@ -17,9 +17,13 @@ enum class BeforeQuantizers : bool { kDecline, kAllow };
 bool FeedsQuantizer(const Edit& edit, Node node);
 
 // A stage that runs `rules` until they settle. Each of them also declines a match that reads a
-// variable, and an edit that does not fit the types which the file states.
+// variable, a use that a helper does not support, and an edit that would bloat the file. A wrong
+// edit is an error, unless the file states types that contradict each other.
 Stage Guarded(const std::vector<Rule>& rules,
               BeforeQuantizers before_quantizers = BeforeQuantizers::kDecline);
+
+// For a pass whose purpose takes more constants.
+Stage AllowingGrowth(Stage stage);
 
 }  // namespace graft::patterns::tfl
 

@@ -11,7 +11,7 @@
 namespace graft::patterns::tfl {
 namespace {
 
-// Relative: a few units in the last place, for constants that were computed in float32.
+// Relative: a few units in the last place, for numbers that float32 cannot hold.
 constexpr double kConstantTolerance = 1e-6;
 
 NodePattern binary(std::string_view op, const Pattern& a, const Pattern& b) {
@@ -34,9 +34,10 @@ ValuePattern scalar() {
 }
 
 ValuePattern scalar(double value) {
+  const double tolerance = static_cast<float>(value) == value ? 0 : kConstantTolerance;
   return stored().where(absl::StrCat("the float scalar ", value), [=](Value constant) {
     const auto actual = ScalarOf(constant);
-    return actual && std::abs(*actual - value) <= kConstantTolerance * std::abs(value);
+    return actual && std::abs(*actual - value) <= tolerance * std::abs(value);
   });
 }
 
@@ -59,6 +60,10 @@ NodePattern squared(const Pattern& x) {
 
 NodePattern moves(const OpPattern& op, const Pattern& x) {
   return op(x, variadic()).where("quantized like its operand", KeepsElements);
+}
+
+NodePattern zero_pad(const Pattern& x) {
+  return is_op("tfl.pad")(x, wildcard()).where("quantized like its operand", KeepsElements);
 }
 
 NodePattern reshape(const Pattern& x) { return moves(is_op("tfl.reshape"), x); }

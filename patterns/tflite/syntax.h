@@ -14,7 +14,8 @@ namespace graft::patterns::tfl {
 ValuePattern floats();
 // The same with one element.
 ValuePattern scalar();
-// The same, equal to `value` as nearly as float32 allows.
+// The same, equal to `value`. If float32 cannot hold that, it need only be near, and a rule that
+// uses it is not exact.
 ValuePattern scalar(double value);
 
 // Float32 arithmetic without a fused activation.
@@ -29,6 +30,8 @@ NodePattern squared(const Pattern& x);
 
 // `op` on `x` and any further operands, with the element type and quantization of `x`.
 NodePattern moves(const OpPattern& op, const Pattern& x);
+// A PAD without a third operand, which would be its fill value.
+NodePattern zero_pad(const Pattern& x);
 NodePattern reshape(const Pattern& x);
 // With a constant permutation, which `Permutation::Of` reads.
 NodePattern transpose(const Pattern& x);

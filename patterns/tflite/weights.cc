@@ -215,6 +215,9 @@ Rule FoldGatherAfterLinear() {
     if (axis != match[op].type().rank() - 1 || std::ssize(indices) > old.outputs()) {
       return Decline("it does not pick among the channels");
     }
+    if (indices.size() == 1 && IsFloat32(match[x]) && IsPerChannel(old.weights())) {
+      return Decline("with one scale left, another hybrid kernel would run");
+    }
     GRAFT_ASSIGN_OR_RETURN(const Value weights, Pick(edit, old.weights(), 0, indices));
     GRAFT_ASSIGN_OR_RETURN(const Value bias,
                            old.bias() ? Pick(edit, old.bias(), 0, indices) : Value());

@@ -162,7 +162,6 @@ Rule ConvertPlainOperator() {
                                     "reduce_max",
                                     "reduce_min",
                                     "relu",
-                                    "relu6",
                                     "relu_0_to_1",
                                     "relu_n1_to_1",
                                     "reshape",
@@ -209,6 +208,19 @@ Rule ConvertConcatenation() {
     return Rebuild(edit, node, operands, types);
   };
   return Rule("ConvertConcatenation", OnUint8(is_op("tfl.concatenation")), convert, kLossy);
+}
+
+// TFLite Micro's int8 kernel does not rescale, so a QUANTIZE does that first.
+Rule ConvertRelu6() {
+  const auto convert = [](const Match& match, Edit& edit) -> Outcome {
+    const Node node = match.root();
+    if (!IsUint8(node.operand(0))) return Decline("it mixes types");
+    Values operands = Int8Operands(edit, node);
+    const Types types = Int8Results(node);
+    operands[0] = Requantize(edit, operands[0], types[0]);
+    return Rebuild(edit, node, operands, types);
+  };
+  return Rule("ConvertRelu6", OnUint8(is_op("tfl.relu6")), convert, kLossy);
 }
 
 // In int8 these have one scale and zero point for their result.
@@ -357,6 +369,7 @@ Pass ConvertUint8ToInt8() {
       Rule("ConvertLayer", OnUint8(layer), ConvertLayer, kLossy),
       Rule("FeedDetectionWithFloats", OnUint8(detection), FeedDetectionWithFloats),
       ConvertConcatenation(),
+      ConvertRelu6(),
       ConvertFixedRangeOperator(),
       ConvertPlainOperator(),
   };

@@ -23,6 +23,8 @@
 #include "graft/ir/analysis.h"
 #include "graft/ir/status.h"
 #include "graft/ir/text.h"
+#include "graft/patterns/passes.h"
+#include "graft/tflite/targets.h"
 #include "graft/tflite/tflite.h"
 
 namespace graft::eval {
@@ -59,10 +61,13 @@ std::string Item(const Type& type, std::span<const std::byte> bytes = {}) {
 
 class Server {
  public:
-  explicit Server(const Registry& registry) : registry_(registry) {}
+  Server(const Registry& registry, const PassRegistry& passes)
+      : registry_(registry), passes_(passes) {}
 
   absl::StatusOr<Items> Serve(const std::string& command) {
     if (command == "operators") return Operators();
+    if (command == "refusals") return Refusals();
+    if (command == "optimize") return Optimize();
     if (command == "run" || command == "infer") {
       int count = 0;
       bool hides = false;
@@ -123,6 +128,32 @@ class Server {
     return items;
   }
 
+  Items Refusals() const {
+    Items items;
+    for (const Target* target : {&tflite::LiteRtTarget(), &tflite::MicroTarget()}) {
+      for (const auto& [node, reason] : target->Refusals(*module_, 1)) {
+        items.push_back(target->name() + " " + node.op().name + ": " + reason + "\n");
+      }
+    }
+    return items;
+  }
+
+  absl::StatusOr<Items> Optimize() {
+    bool exact = false;
+    std::cin >> exact;
+    const PipelineOptions options = {.allow = exact ? Exactness::kExact : Exactness::kRounding};
+    GRAFT_ASSIGN_OR_RETURN(
+        const PipelineReport report,
+        patterns::Optimize(*module_, passes_, patterns::OptimizePasses(), options));
+    Items fired;
+    for (const PassReport& pass : report.passes) {
+      for (const RuleReport& rule : pass.report.rules) {
+        if (rule.commits > 0) fired.push_back(rule.name + "\n");
+      }
+    }
+    return fired;
+  }
+
   Items Operators() const {
     Items items;
     for (const OpDef* op : registry_.ops()) {
@@ -133,6 +164,7 @@ class Server {
   }
 
   const Registry& registry_;
+  const PassRegistry& passes_;
   std::optional<Module> module_;
   Runtime runtime_;
 };
@@ -143,8 +175,10 @@ class Server {
 int main() {
   std::ios::sync_with_stdio(false);
   graft::Registry registry;
-  if (!graft::tflite::RegisterOps(registry).ok()) return 1;
-  graft::eval::Server server(registry);
+  graft::PassRegistry passes;
+  if (!graft::tflite::RegisterOps(registry).ok() || !graft::patterns::RegisterPasses(passes).ok())
+    return 1;
+  graft::eval::Server server(registry, passes);
   for (std::string command; std::cin >> command; std::cout.flush()) {
     const absl::StatusOr<graft::eval::Items> items = server.Serve(command);
     if (!items.ok()) {

@@ -65,6 +65,7 @@ class Case:
     results: list[Element]
     attrs: dict[str, Any] = field(default_factory=dict)
     stated_rank: int | None = None
+    shapes: Sequence[Sequence[int]] | None = None
 
     @property
     def inputs(self) -> list[Array]:
@@ -82,9 +83,10 @@ class Case:
         operands = ", ".join(f"%a{i}" if x else "_" for i, x in enumerate(self.operands))
         attrs = ", ".join(f"{key} = {json.dumps(value)}" for key, value in self.attrs.items())
         results = ", ".join(f"%r{i}" for i in range(len(self.results)))
-        # No shape is stated, so the runtime and the type rule must each work it out.
+        # By default no shape is stated, so the runtime and the type rule must each work it out.
         shape = None if self.stated_rank is None else ["?"] * self.stated_rank
-        types = ", ".join(element.spell(shape) for element in self.results)
+        shapes: Sequence[Sequence[int | str] | None] = self.shapes or [shape] * len(self.results)
+        types = ", ".join(map(Element.spell, self.results, shapes))
         lines += [f"{results} = tfl.{self.op}({operands}) {{{attrs}}} : {types}"]
         lines += [f"return {results}\n}}\n"]
         return f"graft 1 tflite\ngraph @main({', '.join(inputs)}) {{\n  " + "\n  ".join(lines)

@@ -93,6 +93,17 @@ class Evaluator:
         rows = [self._from.readline().decode().split() for _ in range(self._ask("operators"))]
         return {name: (rule == "1", kernel == "1") for name, rule, kernel in rows}
 
+    def refusals(self) -> dict[str, str]:
+        """For each built-in target that refuses the model, its first operator and the reason."""
+        return dict(line.split(" ", 1) for line in self._lines("refusals"))
+
+    def optimize(self, exact: bool = False) -> list[str]:
+        """Does what --optimize does, and gives the rules that fired."""
+        return self._lines(f"optimize {int(exact)}")
+
+    def _lines(self, command: str) -> list[str]:
+        return [self._from.readline().decode().strip() for _ in range(self._ask(command))]
+
     def _ask(self, command: str, items: Sequence[bytes] = ()) -> int:
         self._to.write(command.encode() + b"\n" + b"".join(items))
         self._to.flush()

@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <map>
 #include <span>
 #include <string>
@@ -32,6 +33,8 @@ struct Limits {
   int64_t max_result_bytes = int64_t{1} << 30;
   // How often operators may run a graph during one run from outside. This ends endless loops.
   int64_t max_graph_calls = 1'000'000;
+  // Elements and multiplications over all operators of one run from outside. Counted, not timed.
+  double max_work = std::numeric_limits<double>::infinity();
 };
 
 // Keeps state, such as resource variables, from one run to the next. It serves one thread.
@@ -65,6 +68,7 @@ class Runtime {
   std::map<int, Tensor> updates_;  // Of the latest kernel.
   int depth_ = 0;
   int64_t graph_calls_ = 0;
+  double work_ = 0;
 };
 
 // One run from a fresh state.

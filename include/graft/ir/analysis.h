@@ -26,6 +26,9 @@ absl::StatusOr<Types> InferTypes(Node node);
 
 // Like `Node::has_effects`, but a node that only runs graphs has effects only if they do.
 bool HasEffects(Node node);
+// The same for many nodes in linear time: `graphs` is what `GraphsWithEffects` gave.
+bool HasEffects(Node node, const std::vector<bool>& graphs);
+std::vector<bool> GraphsWithEffects(const Module& module);
 
 // Every graph once, each after those that it names, except where they name each other.
 std::vector<GraphRef> CalleesFirst(const Module& module);

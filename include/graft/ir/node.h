@@ -160,7 +160,7 @@ class GRAFT_INTERNAL_HANDLE Node : public internal::Handle {
   // The attributes that differ from the operator's defaults.
   [[gnu::pure]] const Attrs& attrs() const;
   // The attribute, or else the operator's default, or else none.
-  [[gnu::pure]] const Attr& attr(std::string_view key) const;
+  const Attr& attr(std::string_view key) const;
 
   Span span() const;
   // The host compiler's own id for the node, 0 unless set. A replacement inherits it.

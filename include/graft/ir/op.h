@@ -118,6 +118,13 @@ struct OpDef {
   // For kCall: the attribute, of the call or else of its callee, that names a composite.
   std::string composite_attr = "Composite";
   ValueRule infer_values = nullptr;
+  // What a commit demands of a node that it makes or changes, beyond the type rule. Files are not
+  // held to it.
+  std::function<absl::Status(const OpCall& call)> check = nullptr;
+  // Whether any operator of the dialect has such an attribute. A rule that reads another one fails.
+  bool (*is_attr_name)(std::string_view key) = nullptr;
+  // About how many multiplications the kernel makes, where that is far more than one per element.
+  double (*work)(const OpCall& call) = nullptr;
 
   // Whether the operator has every one of `wanted`.
   bool has(Trait wanted) const { return (traits | wanted) == traits; }

@@ -34,6 +34,8 @@ struct Stage {
   Repeat repeat = Repeat::kOnce;
   // Runs before the rules, if there are both.
   std::function<absl::Status(Module& module, Context& context)> function = nullptr;
+  // As in `RewriteOptions`.
+  std::optional<int64_t> max_growth = std::nullopt;
 };
 
 // Callbacks read it as `edit.context().option(name)`.

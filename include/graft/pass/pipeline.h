@@ -24,7 +24,7 @@ struct PipelineOptions {
   // Values for the options of passes, by `FlagName`.
   Attrs flags = {};
   bool run_post_hooks = true;
-  // Passes to leave out, also as post hooks.
+  // Passes to leave out, also as post hooks, and single rules.
   std::vector<std::string> skip = {};
   // Whether to leave out a pass that has no meaning for the module's dialect, or to refuse it.
   bool skip_other_dialects = false;
@@ -40,6 +40,10 @@ struct PipelineOptions {
   std::vector<Observer*> observers = {};
   // Called before each pass.
   std::function<void(const Pass&)> progress = nullptr;
+  // As in `RewriteOptions`. If it is not set, `patterns::Optimize` chooses and others have none.
+  std::optional<std::vector<const Target*>> targets = std::nullopt;
+  // Whether passes that never settle end the run with an error, or with a warning.
+  bool must_settle = true;
 };
 
 struct PassReport {

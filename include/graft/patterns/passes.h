@@ -24,7 +24,8 @@ std::vector<std::string> OptimizePasses();
 
 // What `--optimize` does. Whatever the options say, it repeats until nothing changes, leaves out
 // the passes of other dialects, and allows nothing less exact than `kRounding`. ShapeInference
-// joins the passes if the options give it input shapes.
+// joins the passes if the options give it input shapes. Unless the options name targets, it keeps
+// each built-in one that accepts the module. If built-in passes fail to settle, that is a warning.
 absl::StatusOr<PipelineReport> Optimize(Module& module, const PipelineOptions& options = {});
 // The same with other passes, from a registry that `RegisterPasses` has filled.
 absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& registry,

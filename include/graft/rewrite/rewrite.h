@@ -13,6 +13,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,6 +27,7 @@
 #include "graft/rewrite/observer.h"
 #include "graft/rewrite/outcome.h"
 #include "graft/rewrite/rule.h"
+#include "graft/rewrite/target.h"
 
 namespace graft {
 
@@ -64,6 +66,10 @@ struct RewriteOptions {
   std::vector<Observer*> observers = {};
   // Lets state outlive the run, and passes options in. By default each run has its own.
   Context* context = nullptr;
+  // No commit turns operators that one of these accepts into one that it refuses.
+  std::vector<const Target*> targets = {};
+  // Declines an edit that adds more bytes of constants than this, beyond those that it frees.
+  std::optional<int64_t> max_growth = std::nullopt;
 
   // Picks the sites that one pass of Relay's `rewrite` picks.
   static RewriteOptions Relay() {
@@ -87,6 +93,8 @@ struct RuleReport {
   // The least exact of its commits.
   Exactness exactness = Exactness::kExact;
   std::chrono::nanoseconds time = {};
+  // Accepts that were dropped, by the name of the first target that refused them.
+  std::map<std::string, int64_t> blocked_by_target = {};
 };
 
 struct Report {

@@ -111,6 +111,10 @@ absl::StatusOr<SlicePlan> PlanStridedSlice(const OpCall& call) {
   for (int64_t i = 0; i < count; ++i) {
     if (!has("ellipsis_mask", i) && !has("new_axis_mask", i)) --unnamed;
   }
+  // The runtime drops the last range where an ellipsis stands for no axis.
+  if (unnamed == 0 && call.attr("ellipsis_mask").as_int() != 0) {
+    return Unimplemented("an ellipsis stands for no axis");
+  }
   if (unnamed < 0) return Invalid("there are more ranges than axes in ", ToString(shape));
   SlicePlan plan;
   Dims dims;

@@ -1,5 +1,7 @@
 #include "lib/tflite/ops/semantics.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -44,6 +46,39 @@ absl::StatusOr<Tensors> Compute(const KernelEntry& kernel, const OpCall& call) {
   return Tensors{std::move(result)};
 }
 
+double Count(const Type& type) { return static_cast<double>(type.shape().num_elements()); }
+
+// Each weight meets each position of the result, or of the input if the operator is transposed.
+template <bool kTransposed>
+double WorkOfWeights(const OpCall& call) {
+  const Type& image = kTransposed ? call.type(2) : call.results[0];
+  return Count(call.type(1)) * Count(image) /
+         static_cast<double>(std::max<int64_t>(image.shape()[-1], 1));
+}
+
+double WorkOfMatMul(const OpCall& call) {
+  const int64_t depth = call.type(0).shape()[call.attr("adj_x").as_bool() ? -2 : -1];
+  return Count(call.results[0]) * static_cast<double>(depth);
+}
+
+double WorkOfWindows(const OpCall& call) {
+  const double window =
+      std::max(call.attr("filter_height").as_float() * call.attr("filter_width").as_float(),
+               2 * call.attr("radius").as_float());
+  return Count(call.results[0]) * std::min(window, Count(call.type(0)));
+}
+
+struct WorkEntry {
+  std::string_view names;
+  double (*work)(const OpCall& call);
+};
+constexpr std::array<WorkEntry, 4> kWork = {{
+    {"conv_2d conv_3d depthwise_conv_2d fully_connected", WorkOfWeights<false>},
+    {"conv_3d_transpose transpose_conv", WorkOfWeights<true>},
+    {"batch_matmul", WorkOfMatMul},
+    {"average_pool_2d l2_pool_2d local_response_normalization max_pool_2d", WorkOfWindows},
+}};
+
 }  // namespace
 
 void AddSemantics(OpDef& op) {
@@ -54,6 +89,7 @@ void AddSemantics(OpDef& op) {
                ImageKernels(), IndexingKernels(), LayerKernels(), LayoutKernels(),
                NormalizationKernels(), RecurrentKernels(), ReductionKernels()});
   static const Index<KernelEntry> value_rules = IndexOf({ValueRules()});
+  static const Index<WorkEntry> works = IndexOf({std::span<const WorkEntry>(kWork)});
 
   const absl::string_view name = absl::StripPrefix(op.name, "tfl.");
   if (const auto found = rules.find(name); found != rules.end()) {
@@ -64,6 +100,7 @@ void AddSemantics(OpDef& op) {
   if (const auto found = kernels.find(name); found != kernels.end()) {
     op.kernel = [kernel = found->second](const OpCall& call) { return Compute(*kernel, call); };
   }
+  if (const auto found = works.find(name); found != works.end()) op.work = found->second->work;
   if (const auto found = value_rules.find(name); found != value_rules.end()) {
     op.infer_values = [rule = found->second](const OpCall& call) {
       return Compute(*rule, call).value_or(Tensors());

@@ -1,8 +1,8 @@
-#include "lib/tool/litert.h"
+#include "lib/tool/runtimes.h"
 
 #include <algorithm>
+#include <chrono>
 #include <map>
-#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -10,12 +10,16 @@
 #include "graft/ir/text.h"
 #include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
-#include "tool/litert_runner.h"
+#include "tool/runner.h"
 
 namespace graft::tool {
 namespace {
 
-constexpr int kNotInstalled = 3;  // The runner's exit status.
+// The runner's exit statuses.
+constexpr int kNotInstalled = 3;
+constexpr int kWrongInputs = 4;
+
+constexpr std::chrono::seconds kTimeLimit(60);
 
 struct NamedTensor {
   std::string name;
@@ -44,18 +48,27 @@ absl::StatusOr<Outputs> LoadOutputs(const std::string& folder) {
 
 // Runs `folder`/`name`.tflite. kAborted means that the runtime refused it, or crashed.
 absl::StatusOr<Outputs> Run(const std::string& folder, const std::string& name,
-                            const std::string& kernels, const LiteRtJob& job) {
+                            const std::string& kernels, const RuntimeJob& job) {
   const std::string results = Cat(folder, "/", name);
-  std::vector<std::string> command = {"python3", folder + "/runner.py",   results + ".tflite",
-                                      kernels,   job.compare ? "3" : "1", results};
+  std::vector<std::string> command = {"python3",
+                                      folder + "/runner.py",
+                                      results + ".tflite",
+                                      kernels,
+                                      job.flags.verify ? "3" : "1",
+                                      results,
+                                      job.flags.verify_inputs,
+                                      job.flags.compare.empty() ? "names" : "positions"};
   for (int i = 0; i < job.before.num_graphs(); ++i) {
     for (const Value input : job.before.graph(i).inputs()) {
       if (input.annotations().Find(tflite::kDefaultValue)) command.emplace_back(input.name());
     }
   }
-  GRAFT_ASSIGN_OR_RETURN(const ProcessResult result, RunProcess(std::move(command)));
-  if (result.exit_status == kNotInstalled) {
-    return absl::NotFoundError("python3 cannot import ai_edge_litert");
+  const absl::StatusOr<ProcessResult> ended = RunProcess(std::move(command), kTimeLimit);
+  if (absl::IsDeadlineExceeded(ended.status())) return absl::AbortedError(ended.status().message());
+  GRAFT_ASSIGN_OR_RETURN(const ProcessResult result, ended);
+  if (result.exit_status == kNotInstalled) return absl::NotFoundError(LastLine(result.output));
+  if (result.exit_status == kWrongInputs) {
+    return Invalid("--verify-inputs ", job.flags.verify_inputs, ": ", LastLine(result.output));
   }
   if (result.signal != 0) {
     return absl::AbortedError(Cat("the runtime crashed with signal ", result.signal));
@@ -81,29 +94,35 @@ absl::StatusOr<std::vector<eval::OutputDifference>> Compare(const Outputs& befor
     const auto [position, is_new] = positions.emplace(name, differences.size());
     if (is_new) differences.push_back({.output = name});
     eval::Difference& worst = differences[position->second].worst;
-    if (std::tie(now.kind, now.absolute) > std::tie(worst.kind, worst.absolute)) worst = now;
+    worst = {std::max(worst.kind, now.kind), std::max(worst.absolute, now.absolute),
+             std::max(worst.relative, now.relative), std::max(worst.steps, now.steps)};
   }
   return differences;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<eval::OutputDifference>> RunOnLiteRt(const LiteRtJob& job) {
+absl::StatusOr<std::vector<eval::OutputDifference>> RunOnRuntime(const RuntimeJob& job) {
+  const DeferredTermination until_the_folder_is_gone;
   GRAFT_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryDirectory());
-  GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/runner.py", SourceOf(kLiteRtRunner)));
+  GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/runner.py", SourceOf(kRunner)));
   GRAFT_RETURN_IF_ERROR(tflite::WriteFile(job.after, *folder + "/after.tflite"));
   absl::Status original;
   // Only XNNPACK has some custom operators, but it would hide faults that other kernels show.
-  for (const char* kernels : {"builtin", "xnnpack"}) {
+  std::vector<std::string> kernel_sets = {"builtin", "xnnpack"};
+  if (job.flags.interpreter == Interpreter::kMicro) kernel_sets = {"micro"};
+  for (const std::string& kernels : kernel_sets) {
+    const auto start = std::chrono::steady_clock::now();
     // The result goes first, as it may have fixed the shapes of the inputs.
     const absl::StatusOr<Outputs> after = Run(*folder, "after", kernels, job);
-    if (after.ok() && !job.compare) return std::vector<eval::OutputDifference>();
+    if (after.ok() && !job.flags.verify) return std::vector<eval::OutputDifference>();
     if (!after.ok() && !absl::IsAborted(after.status())) return after.status();
     if (original.ok()) GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/before.tflite", job.original));
     const absl::StatusOr<Outputs> before = Run(*folder, "before", kernels, job);
     if (before.ok()) return after.ok() ? Compare(*before, *after) : after.status();
     if (!absl::IsAborted(before.status())) return before.status();
     original.Update(before.status());
+    if (std::chrono::steady_clock::now() - start > kTimeLimit) break;
   }
   return absl::FailedPreconditionError(original.message());
 }

@@ -1,0 +1,24 @@
+// What the two TFLite runtimes accept. docs/targets.md says which versions, and how it is tested.
+//
+// A use that a runtime loads and computes wrongly counts as refused. Custom operators are accepted,
+// since an application brings their kernels.
+
+#ifndef GRAFT_TFLITE_TARGETS_H_
+#define GRAFT_TFLITE_TARGETS_H_
+
+#include <vector>
+
+#include "graft/ir/module.h"
+#include "graft/rewrite/target.h"
+
+namespace graft::tflite {
+
+const Target& LiteRtTarget();  // "litert": the builtin kernels, with or without XNNPACK.
+const Target& MicroTarget();   // "micro": the portable kernels of TFLite Micro.
+
+// Those of the two that accept every operator of the module. None for another dialect.
+std::vector<const Target*> TargetsAccepting(const Module& module);
+
+}  // namespace graft::tflite
+
+#endif  // GRAFT_TFLITE_TARGETS_H_

@@ -1,0 +1,105 @@
+// A target's JSON file.
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "graft/ir/status.h"
+#include "graft/tflite/tflite.h"
+#include "lib/support/closest.h"
+#include "lib/support/strings.h"
+#include "lib/tool/targets.h"
+
+namespace graft::tool {
+namespace {
+
+using TargetJson = nlohmann::json;
+
+absl::Status CheckKeys(const TargetJson& object, const std::vector<std::string_view>& known) {
+  if (!object.is_object()) return Invalid("an object is needed, not ", object.type_name());
+  for (const auto& [key, value] : object.get_ref<const TargetJson::object_t&>()) {
+    if (std::ranges::count(known, key) == 0) {
+      return Invalid("there is no key \"", key, "\"", DidYouMean(key, known));
+    }
+  }
+  return absl::OkStatus();
+}
+
+TargetJson AsList(const TargetJson& json) {
+  return json.is_array() ? json : TargetJson::array({json});
+}
+
+// `like` is the attribute's default, or none.
+Attr ToAttr(const TargetJson& json, const Attr& like) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_string()) return json.get<std::string>();
+  if (json.is_array()) return json.get<std::vector<int64_t>>();
+  if (json.is_number_float() || like.kind() == Attr::Kind::kFloat) return json.get<double>();
+  return json.get<int64_t>();
+}
+
+// `op` is null for a custom operator or a prefix.
+absl::StatusOr<Target::Form> ReadForm(const TargetJson& json, const OpDef* op) {
+  GRAFT_RETURN_IF_ERROR(
+      CheckKeys(json, {"types", "min_rank", "max_rank", "attributes", "constants"}));
+  Target::Form form;
+  form.types = json.value("types", form.types);
+  form.min_rank = json.value("min_rank", form.min_rank);
+  form.max_rank = json.value("max_rank", form.max_rank);
+  form.constants = json.value("constants", form.constants);
+  for (const auto& [key, values] : json.value("attributes", TargetJson::object_t())) {
+    if (op != nullptr && op->is_attr_name != nullptr && !op->is_attr_name(key)) {
+      return Invalid("there is no attribute ", key);
+    }
+    std::vector<Attr> allowed;
+    for (const TargetJson& value : AsList(values)) {
+      allowed.push_back(ToAttr(value, op != nullptr ? op->defaults[key] : Attr()));
+    }
+    form.attrs.Set(key, std::move(allowed));
+  }
+  return form;
+}
+
+absl::Status ReadOperator(const std::string& name, const TargetJson& forms, const Registry& ops,
+                          Target& target) try {
+  const OpDef* op = ops.Find(name);
+  if (op == nullptr && !name.ends_with('*') && !name.starts_with(tflite::kCustomPrefix)) {
+    std::vector<std::string_view> known;
+    for (const OpDef* def : ops.ops()) known.emplace_back(def->name);
+    return Invalid("there is no such operator", DidYouMean(name, known));
+  }
+  for (const TargetJson& json : AsList(forms)) {
+    GRAFT_ASSIGN_OR_RETURN(Target::Form form, ReadForm(json, op));
+    GRAFT_RETURN_IF_ERROR(target.Allow({name}, std::move(form)));
+  }
+  return absl::OkStatus();
+} catch (const TargetJson::exception& error) {
+  return Invalid(error.what());
+}
+
+}  // namespace
+
+absl::StatusOr<Target> ParseTarget(std::string_view json, std::string name,
+                                   const Registry& ops) try {
+  // Copying a value recurses on its depth.
+  constexpr int kDeepest = 16;
+  bool is_too_deep = false;
+  const auto watch_depth = [&](int depth, auto /*event*/, const TargetJson& /*value*/) {
+    is_too_deep |= depth > kDeepest;
+    return !is_too_deep;
+  };
+  const TargetJson root =
+      TargetJson::parse(json, watch_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  if (is_too_deep) return Invalid("it is nested more than ", kDeepest, " deep");
+  GRAFT_RETURN_IF_ERROR(CheckKeys(root, {"name", "operators"}));
+  Target target(root.value("name", std::move(name)));
+  for (const auto& [op, forms] : root.at("operators").get<TargetJson::object_t>()) {
+    if (const absl::Status status = ReadOperator(op, forms, ops, target); !status.ok())
+      return Within(status, op);
+  }
+  return target;
+} catch (const TargetJson::exception& error) {
+  return Invalid(error.what());
+}
+
+}  // namespace graft::tool
