@@ -5,6 +5,8 @@
 //   save PATH           as .tflite
 //   run N, N tensors    the main graph's outputs
 //   infer N HIDE, N ... the same for types, which are tensors without bytes; HIDE hides constants
+//   optimize EXACT      as --optimize does; a line per rule that fired
+//   refusals            a line per built-in target that refuses the model, with the first reason
 //   operators           a line per operator: name, and whether it has a type rule and a kernel
 //
 // A tensor is a line "DTYPE RANK DIMS... BYTES" and those bytes. An answer is "ok N" and N items,

@@ -8,14 +8,16 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from tflite_micro import runtime
 
-from harness import Array, LiteRt, assert_close
+from harness import Array, assert_close, random_array
 
 Result = TypeVar("Result")
 Runs = Sequence[Sequence[Array]]
 SECONDS = 60
+DTYPES = {2: "i4", 3: "u1", 4: "i8", 6: "?", 7: "i2", 9: "i1"}  # By the schema's codes.
 
 
 def _serve(pipe: Connection) -> None:
@@ -84,13 +86,22 @@ def run_on_micro(model: Path, runs: Runs, arena: int = 1 << 20) -> list[list[Arr
     return isolated(_run, model, runs, arena)
 
 
+def stored_inputs(model: Path, seed: int = 0) -> list[Array]:
+    """Seeded inputs of the shapes that the file states, for a model that LiteRT need not load."""
+    main = schema.Model.GetRootAs(model.read_bytes(), 0).Subgraphs(0)
+    tensors = [main.Tensors(main.Inputs(i)) for i in range(main.InputsLength())]
+    rng = np.random.default_rng(seed)
+    return [
+        random_array([t.Shape(i) for i in range(t.ShapeLength())], DTYPES.get(t.Type(), "f4"), rng, seed)
+        for t in tensors
+    ]
+
+
 def assert_same_on_micro(
-    before: Path, after: Path, runs: Runs = (), *, relative: float = 0, arena: int = 1 << 20
+    before: Path, after: Path, *, seeds: Sequence[int] = (0, 1), relative: float = 0, arena: int = 1 << 20
 ) -> bool:
     """Says whether `before` runs there. If it does, `after` must give the same outputs."""
-    if not runs:
-        model = LiteRt(before)
-        runs = [model.random_inputs(seed) for seed in range(2)]
+    runs = [stored_inputs(before, seed) for seed in seeds]
     old = run_on_micro(before, runs, arena)
     if old is None:
         return False

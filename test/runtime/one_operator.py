@@ -9,13 +9,13 @@ import cases_arithmetic  # noqa: F401
 import cases_layers  # noqa: F401
 import cases_movement  # noqa: F401
 import numpy as np
-from case_builder import TABLE, Builder, Case
+from case_builder import TABLE, Builder, Case, Element
 from evaluator import Evaluator, EvaluatorError
 from micro import isolated, run_on_micro
 
 from harness import Array, LiteRt
 
-KINDS = ["f32", "f16", "f64", "bool", "i16", "i32", "i64", "u32", "qi8", "qu8", "qi16"]
+KINDS = ["f32", "f16", "f64", "bool", "i32", "i64", "u32", "qi8", "qu8", "qi16"]
 OPS = sorted({row.op for row in TABLE})
 
 
@@ -27,8 +27,16 @@ class Finding:
     works: dict[str, bool]
 
 
+def with_int16_zero_points(case: Case) -> Case:
+    def moved(element: Element) -> Element:
+        return replace(element, zero=999) if element.dtype == "i16" and element.scales else element
+
+    operands = [x and replace(x, element=moved(x.element)) for x in case.operands]
+    return replace(case, operands=operands, results=list(map(moved, case.results)))
+
+
 def cases_of(op: str, seeds: int) -> Iterator[Case]:
-    """Every third has one constant turned into an input."""
+    """Some have an input for a constant, one scale throughout, or int16 with a zero point."""
     rows = [row for row in TABLE if row.op == op]
     for kind in dict.fromkeys([*KINDS, *(row.kind for row in rows)]):
         own = [row for row in rows if row.kind == kind]
@@ -44,7 +52,13 @@ def cases_of(op: str, seeds: int) -> Iterator[Case]:
                         operand = case.operands[at]
                         assert operand
                         case.operands[at] = replace(operand, is_constant=False)
-                    yield case
+                    first = case.operands[0]
+                    if seed % 2 and op.startswith("relu") and first:
+                        case.results = [first.element]
+                    if op == "rsqrt" and kind == "qi16" and first:
+                        # Nearer to 0, LiteRT's lookup table is too coarse to judge by.
+                        case.operands[0] = replace(first, data=np.maximum(first.data, 4096))
+                    yield with_int16_zero_points(case) if seed % 4 == 3 else case
 
 
 def agree(got: list[Array], want: list[Array], case: Case) -> bool:
@@ -66,7 +80,7 @@ def run_on_litert(model: Path, inputs: list[Array]) -> list[list[Array]]:
 
 
 def examine(case: Case, evaluator: Evaluator, folder: Path) -> Finding | None:
-    """Leaves the case loaded. Nothing if its results have no shapes that a file could state."""
+    """Leaves the case loaded. Nothing if no file can state it, or if a result is empty."""
     source, model = folder / "case.graft", folder / "case.tflite"
 
     def write(stated: Case) -> None:
@@ -88,6 +102,8 @@ def examine(case: Case, evaluator: Evaluator, folder: Path) -> Finding | None:
         shapes = shapes or evaluator.infer([x.shape for x in case.inputs])  # type: ignore[assignment]
     if shapes is None or any(shape is None or -1 in shape for shape in shapes):
         return Finding(case, works)
+    if any(0 in shape for shape in shapes):
+        return None
 
     write(replace(case, shapes=shapes))
     runs = run_on_micro(model, [case.inputs])

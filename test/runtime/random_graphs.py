@@ -25,11 +25,12 @@ class Value:
     name: str
     dims: Dims
     scale: str = ""  # Empty for float32, and otherwise the quantization of int8.
+    dtype: str = ""  # Another element type, which only a detour has.
 
     @property
     def type(self) -> str:
         dims = ",".join("?" if is_dynamic(size) else str(size) for size in self.dims)
-        return f"{'i8' if self.scale else 'f32'}[{dims}]{self.scale}"
+        return f"{self.dtype or ('i8' if self.scale else 'f32')}[{dims}]{self.scale}"
 
     def resized(self, axis: int, size: int) -> Dims:
         return (*self.dims[:axis], size, *self.dims[axis + 1 :])
@@ -74,7 +75,7 @@ class Builder:
             f"{'{' + spelled + '}' if spelled else ''} : {', '.join(v.type for v in results)}"
         )
         self.used.update(names)
-        self.values += results
+        self.values += [v for v in results if not v.dtype]
         return results[-1]
 
     def any_scale(self, x: Value) -> Value:
@@ -129,10 +130,42 @@ class Builder:
         if op == "logistic":
             return self.emit(op, [x], replace(x, scale="<0.00390625:-128>"))
         if op in ("neg", "abs"):
-            floats = self.emit("dequantize", [x], replace(x, scale=""))
+            floats = self.floats(x)
             floats = self.rng.choice((self.transpose, self.pad, self.slice))(floats) or floats
             return self.emit("quantize", [floats], replace(floats, scale=x.scale))
         return self.emit(op, [x], self.rng.choice((x, x, self.any_scale(x))))
+
+    def moved(self, x: Value) -> Value:
+        steps = (self.transpose, self.pad, self.slice, self.reshape)
+        for step in self.rng.choices(steps, k=self.rng.randint(1, 2)):
+            x = step(x) or x
+        return x
+
+    def detour(self, x: Value) -> Value | None:
+        """Moves data beside a conversion to or from another element type, and converts it back."""
+        if not x.scale and len(x.dims) > 1 and self.rng.random() < 0.3:
+            x, axis = self.transpose(x) or x, self.rng.randrange(len(x.dims))
+            result = replace(x, dims=x.dims[:axis] + x.dims[axis + 1 :], dtype="i32")
+            other = self.emit("arg_max", [x, self.ints([axis], ())], result, output_type="INT32")
+        elif not x.scale:
+            other = self.emit("cast", [x], replace(x, dtype=self.rng.choice(("i32", "i16", "bool"))))
+        elif self.rng.random() < 0.5:
+            other = self.emit("quantize", [x], replace(x, dtype="u8", scale="<0.0513:131>"))
+        else:
+            scale = self.rng.choice(("<0.0007:0>", "<0.0007:0>", "<0.0007:7>"))
+            other = self.emit("quantize", [self.floats(x)], replace(x, dtype="i16", scale=scale))
+        if self.rng.random() < 0.2:
+            other = self.moved(other)
+        if not other.scale:
+            return self.moved(self.emit("cast", [other], replace(other, dtype="")))
+        floats = self.moved(self.floats(other))
+        if other.dtype == "i16":
+            like = replace(floats, dtype="i16", scale=other.scale)
+            floats = self.floats(self.emit("quantize", [floats], like))
+        return self.emit("quantize", [floats], replace(floats, scale=x.scale))
+
+    def floats(self, x: Value) -> Value:
+        return self.emit("dequantize", [x], replace(x, scale="", dtype=""))
 
     def arithmetic(self, x: Value, other: Value | str, like: Value) -> Value:
         op = self.rng.choice(("add", "sub", "mul"))
@@ -168,7 +201,9 @@ class Builder:
     def padded(self, x: Value, amounts: Sequence[tuple[int, int]]) -> Value:
         dims = tuple(size + sum(pair) for size, pair in zip(x.dims, amounts, strict=True))
         flat = self.ints([n for pair in amounts for n in pair], (len(dims), 2))
-        return self.emit("pad", [x, flat], replace(x, dims=dims))
+        is_filled = not (x.scale or x.dtype) and self.rng.random() < 0.15
+        fill = [self.constant("f32[]", [self.rng.choice((0.0, 5.0))])] if is_filled else []
+        return self.emit("pad", [x, flat, *fill], replace(x, dims=dims))
 
     def pad(self, x: Value) -> Value | None:
         pairs = ((0, 0), (0, 0), (0, 1), (1, 1))
@@ -299,7 +334,7 @@ class Builder:
 
 
 def random_graph(seed: int, steps: int = 14) -> str:
-    """Odd seeds give int8 graphs, and every third has a dynamic batch."""
+    """Odd seeds start in int8, and every third has a dynamic batch, stored as 1 or as 2."""
     b = Builder(seed)
     dims = (BATCH if seed % 3 == 0 else b.rng.randint(1, 2), *b.rng.choices((1, 2, 3, 4, 4), k=3))
     inputs = [Value(name, dims, SCALES[0] * (seed % 2)) for name in ("%x", "%z")]
@@ -314,6 +349,7 @@ def random_graph(seed: int, steps: int = 14) -> str:
         b.split,
         b.reduce,
         b.dense,
+        b.detour,
     ]
     for _ in range(steps):
         small = [
@@ -324,6 +360,7 @@ def random_graph(seed: int, steps: int = 14) -> str:
         b.rng.choice(moves)(small[-1] if b.rng.random() < 0.8 else b.rng.choice(small))
     outputs = [v for v in b.values[2:] if v.name not in b.used or b.rng.random() < 0.04]
     body = "".join(f"  {line}\n" for line in b.lines)
-    signature = ", ".join(f"{v.name}: {v.type}" for v in inputs)
+    stored = f" {{stored_shape = {[2, *dims[1:]]}}}" if seed % 12 in (0, 3) else ""
+    signature = ", ".join(f"{v.name}{stored}: {v.type}" for v in inputs)
     returned = ", ".join(f'{v.name} as "y{i}"' for i, v in enumerate(outputs))
     return f"graph @main({signature}) {{\n{body}  return {returned}\n}}\n"

@@ -2,7 +2,8 @@
 
 A file in test/golden/tflite holds the cases of the pass that it is named after. A case opens with
 `// case NAME: fires RULE ...` and has its result after `// becomes`, or it is a near miss and opens
-with `// case NAME: stays`. GRAFT_UPDATE_GOLDENS=1 writes the results anew.
+with `// case NAME: stays`. That result is for the target litert; with the default targets, a case
+must also keep its results on TFLite Micro. GRAFT_UPDATE_GOLDENS=1 writes the results anew.
 """
 
 import json
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from micro import run_on_micro
 
 from harness import KERNELS, ROOT, LiteRt, assert_close, graft_opt, operators
 
@@ -73,6 +75,13 @@ def check_interface_change(name, old, new, inputs):
     assert_close((got.astype(np.float32) - zero) * np.float32(scale), want, 1e-6)
 
 
+def assert_within(exactness, got, want, what):
+    if exactness == "lossy" and want.dtype == np.int8:
+        np.testing.assert_allclose(got.astype(int), want.astype(int), rtol=0, atol=2, err_msg=what)
+    else:
+        assert_close(got, want, {"exact": 0, "rounding": 1e-5, "lossy": 1e-2}[exactness], what)
+
+
 def check_results(case, before, after, exactness, kernels, size):
     signatures = [detail["shape_signature"] for detail in LiteRt(before).inputs]
     shapes = [[size if n < 0 else n for n in shape] for shape in signatures]
@@ -85,17 +94,28 @@ def check_results(case, before, after, exactness, kernels, size):
     for seed in (0, 2):
         inputs = wide_inputs(old, seed)
         for want, got in zip(old(inputs), new(inputs), strict=True):
-            if exactness == "lossy" and want.dtype == np.int8:
-                np.testing.assert_allclose(got.astype(int), want.astype(int), rtol=0, atol=2)
-            else:
-                relative = {"exact": 0, "rounding": 1e-5, "lossy": 1e-2}[exactness]
-                assert_close(got, want, relative, kernels)
+            assert_within(exactness, got, want, kernels)
+
+
+def check_on_micro(before, after, exactness):
+    """Where Micro computes the input as LiteRT does, it computes the result so too."""
+    model = LiteRt(before, "reference")
+    inputs = wide_inputs(model, 0)
+    (old,) = run_on_micro(before, [inputs]) or [None]
+    if old is None:
+        return
+    new = run_on_micro(after, [inputs])
+    assert new is not None, "TFLite Micro refuses the result"
+    for truth, want, got in zip(model(inputs), old, new[0], strict=True):
+        if want.shape == truth.shape and np.allclose(want, truth, rtol=1e-2, atol=1):
+            assert_within(exactness, got, want, "on TFLite Micro")
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.file.stem}-{case.name}")
 def test_case(work, case):
     source, report = work.source(case.before), work.path(".json")
-    result = work.run(source, case.file.stem, "--report", report, suffix=".graft")
+    flags = ["--target", "litert", "--report", report]
+    result = work.run(source, case.file.stem, *flags, suffix=".graft")
     fired = [rule for rule in rules_in(json.loads(report.read_text())) if rule["commits"]]
     before = work.run(source, "")
     if not case.rules:
@@ -117,6 +137,8 @@ def test_case(work, case):
     for kernels in ["reference"] if case.file.stem == "SymmetrizeWeights" else KERNELS:
         for size in (1, 5) if "?" in case.before else (1,):
             check_results(case, before, after, exactness, kernels, size)
+    if exactness != "interface" and case.file.stem != "SymmetrizeWeights":
+        check_on_micro(before, work.run(source, case.file.stem), exactness)
 
 
 def test_every_rule_fires_in_some_case(work):

@@ -4,6 +4,7 @@ import csv
 import zipfile
 
 import pytest
+from micro import assert_same_on_micro
 
 from harness import CORPUS, KERNELS, LiteRt, assert_same, kernels_that_run, operators, unpack
 
@@ -56,6 +57,17 @@ def test_real_model(work, corpus_model):
             assert_same(
                 corpus_model, after, relative=ROUNDING, kernels=kernels, shapes=larger, runs=1
             )
+
+
+def test_real_model_on_micro(work, corpus_model):
+    """Its outputs stay the same, and the target accepts just the models that run there."""
+    report = work.report(corpus_model, "--run", "", "--target", "micro")
+    refused = report["targets"][0]["refused"]
+    after = work.optimize(corpus_model)
+    if assert_same_on_micro(corpus_model, after, relative=ROUNDING, arena=1 << 27):
+        assert refused == []
+    elif not refused:
+        assert any(not name.isupper() for name in operators(corpus_model)), "no custom operator"
 
 
 @pytest.mark.parametrize("row", targets(), ids=lambda row: row["file"])

@@ -41,6 +41,10 @@ constexpr Condition kPadsWithZero = {"no zero point, or no padding", [](const Op
 constexpr Condition kFewOperands = {"at most 10 operands",
                                     [](const OpCall& call) { return call.num_operands() <= 10; }};
 
+constexpr Condition kTanh = {"the activation TANH", [](const OpCall& call) {
+                               return call.attr("fused_activation_function").as_string() == "TANH";
+                             }};
+
 constexpr Condition kNotFlex = {"a kernel outside TensorFlow", [](const OpCall& call) {
                                   return !call.op->name.starts_with("tfl.custom.Flex");
                                 }};
@@ -49,11 +53,11 @@ constexpr Condition kNotFlex = {"a kernel outside TensorFlow", [](const OpCall& 
 constexpr auto kMicroRows = std::to_array<TargetRow>({
     // Elementwise.
     {"ceil cos exp floor log neg round sin sqrt square", "f32 -> f32"},
-    {"abs", "T=f32|qi8|i16 -> T"},
+    {"abs", "T=f32|qi8|i16 -> T", 0, "", kCentredInt16},
     {"rsqrt leaky_relu relu tanh", "T=f32|qi8|qi16 -> T", 0, "", kCentredInt16},
     {"relu6", "Q=f32|qi8|qi16 -> Q"},
     {"elu hard_swish log_softmax", "T=f32|qi8 -> T"},
-    {"logistic softmax", "T=f32|qi8|qi16 -> T", 0, "", kUnitRange},
+    {"logistic softmax", "T=f32|qi8|qi16 -> T", 0, "", kUnitRange, kCentredInt16},
     {"softmax", "qi8 -> qi16"},
     {"l2_normalization", "T=f32|qi8 -> T", 4, "", kNoActivation},
     {"logical_not logical_and logical_or", "bool -> bool"},
@@ -63,8 +67,8 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"div prelu", "T=f32|qi8 T -> T"},
     {"prelu", "qi16 qi8|qi16 -> qi16"},
     {"floor_div floor_mod", "f32 -> f32"},
-    {"add_n", "T=f32|qi8 -> T"},
-    {"squared_difference", "T=f32|i32|qi8|qi16 T -> T"},
+    {"add_n", "f32 -> f32"},
+    {"squared_difference", "T=f32|i32|qi8|qi16 T -> T", 0, "", kCentredInt16},
     {"maximum minimum", "T=f32|i8|i16|i32|i64 T -> T"},
     {"equal not_equal greater greater_equal less less_equal", "T=f32|i8|i32|i64 T -> bool"},
     {"equal not_equal", "bool -> bool"},
@@ -76,7 +80,7 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"quantize", "qi8 -> qi8|qu8|qi16|qi32"},
     {"quantize", "qi16 -> qi8|qi16|qi32"},
     {"quantize", "qu8 -> qi8"},
-    {"shape", "* -> i32"},
+    {"shape", "f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64|c64|c128 -> i32"},
     // Reductions.
     {"mean sum", "T=f32|qi8|qi16 i32 -> T"},
     {"reduce_max reduce_min", "Q=f32|i8 i32 -> Q"},
@@ -93,15 +97,16 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"transpose_conv", "i32 f32 f32 f32|_ -> f32"},
     {"transpose_conv", "i32 ci8 qi8 i32|_ -> qi8", 0, "", kSymmetricWeights},
     {"transpose_conv", "i32 ci8 qi16 i16|i64|_ -> qi16"},
-    {"batch_matmul", "T=f32|qi8|qi16 T -> T", 5},
+    {"batch_matmul", "T=f32|qi8|qi16 T -> T", 5, "", kCentredInt16},
     {"average_pool_2d max_pool_2d", "Q=f32|qi8|qi16 -> Q"},
     {"l2_pool_2d", "f32 -> f32"},
     {"resize_bilinear", "T=f32|i8 i32 -> T", 0, "1", kOneResizeMode},
     {"resize_nearest_neighbor", "T=f32|i8|i16 i32 -> T", 0, "1"},
     {"svdf", "f32 f32 f32 f32|_ f32 -> f32"},
     {"svdf", "qi8 * -> qi8"},
-    {"unidirectional_sequence_lstm", "f32 f32 f32|_ -> f32"},
-    {"unidirectional_sequence_lstm", "qi8|qi16 i8 * -> *"},
+    // With an input gate, and without peepholes, projection or layer normalization.
+    {"unidirectional_sequence_lstm", "f32 f32 f32 * * * * * * _ _ _ * * * * _ _ * * _ -> f32", 0, "", kTanh},
+    {"unidirectional_sequence_lstm", "qi8|qi16 i8 i8 * * * * * * _ _ _ * * * * _ _ * * _ -> *", 0, "", kTanh},
     // Moving data.
     {"reshape squeeze", "T=f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64 * -> T"},
     {"expand_dims", "T=f32|i8|i16 i32 -> T", 0, "1"},
@@ -110,7 +115,7 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"strided_slice", "T=f32|bool|i8|i16|i32 i32 -> T", 4, "123", kRangePerAxis},
     {"broadcast_to", "T=f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64 i32|i64 -> T", 5, "1"},
     {"broadcast_args", "T=i32|i64 -> T"},
-    {"concatenation", "Q=f32|bool|i8|i16|i32|i64 -> Q", 0, "", kNoActivation, kFewOperands},
+    {"concatenation", "Q=f32|bool|i8|i16|i32|i64 -> Q", 0, "", kNoActivation, kFewOperands, kCentredInt16},
     {"pack", "T=f32|i8|i16|i32|i64 -> T"},
     {"unpack", "T=f32|i8|i16|i32 -> T"},
     {"split", "i32 T=f32|i8|i16|i32 -> T", 0, "0"},

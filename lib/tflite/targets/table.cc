@@ -20,7 +20,7 @@ Target MakeTarget(std::string name, std::span<const TargetRow> rows) {
     Target::Form form = {.types = row.types};
     if (row.max_rank != TargetRow::kAnyRank) form.max_rank = row.max_rank;
     for (const char digit : row.constants) form.constants.push_back(digit - '0');
-    for (const auto& [what, holds] : {row.first, row.second}) {
+    for (const auto& [what, holds] : {row.first, row.second, row.third}) {
       if (holds != nullptr) form.requirements.push_back({what, holds});
     }
     ops.clear();
@@ -36,6 +36,14 @@ Target MakeTarget(std::string name, std::span<const TargetRow> rows) {
 bool HasZeroPoints(const Type& type) {
   return type.is_quantized() && std::ranges::any_of(type.quantization()->zero_points,
                                                     [](int64_t zero) { return zero != 0; });
+}
+
+bool IsInt16Centred(const OpCall& call) {
+  const auto is_off = [](const Type& x) { return x.dtype() == DType::kInt16 && HasZeroPoints(x); };
+  for (int i = 0; i < call.num_operands(); ++i) {
+    if (is_off(call.type(i))) return false;
+  }
+  return std::ranges::none_of(call.results, is_off);
 }
 
 bool HasFixedRange(const OpCall& call, float scale, int64_t zero_point) {

@@ -28,11 +28,13 @@ struct TargetRow {
   std::string_view constants = {};  // A digit for each operand.
   Condition first = {};
   Condition second = {};
+  Condition third = {};
 };
 
 Target MakeTarget(std::string name, std::span<const TargetRow> rows);
 
 bool HasZeroPoints(const Type& type);
+bool IsInt16Centred(const OpCall& call);
 // Whether the result is not quantized, or has the scale and zero point given for int8.
 bool HasFixedRange(const OpCall& call, float scale, int64_t zero_point);
 
@@ -50,14 +52,7 @@ inline constexpr Condition kOneResizeMode = {
     "align_corners or half_pixel_centers, not both", [](const OpCall& call) {
       return !call.attr("align_corners").as_bool() || !call.attr("half_pixel_centers").as_bool();
     }};
-inline constexpr Condition kCentredInt16 = {
-    "int16 without a zero point", [](const OpCall& call) {
-      const auto is_off = [](const Type& x) {
-        return x.dtype() == DType::kInt16 && HasZeroPoints(x);
-      };
-      return !is_off(call.type(0)) && !is_off(call.type(1)) &&
-             (call.results.empty() || !is_off(call.results[0]));
-    }};
+inline constexpr Condition kCentredInt16 = {"int16 without a zero point", IsInt16Centred};
 
 }  // namespace graft::tflite
 
