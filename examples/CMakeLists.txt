@@ -40,6 +40,7 @@ example(relay_callback LIBRARIES graft::relay graft::eval
 # The post hook removes the TANH that stood before the return.
 example(my_optimizer LIBRARIES graft::tool
         ARGS --input ${sample} --output - --run ClampActivations --clamp-activations-to-one
+             --target litert
         PRINTS "tfl.relu_0_to_1.*tfl.transpose[^\n]*\n  return")
 
 find_package(benchmark QUIET)

@@ -1,6 +1,8 @@
 // graft-opt with one more pass, which has a flag and a post hook:
 //
-//   my_optimizer --input model.tflite --run ClampActivations --clamp-activations-to-one
+//   my_optimizer --input m.tflite --run ClampActivations --clamp-activations-to-one --target litert
+//
+// TFLite Micro has no RELU_0_TO_1, so without `--target` a model that runs there keeps its RELU.
 
 #include "graft/graft.h"
 #include "graft/tool/tool.h"

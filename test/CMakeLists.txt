@@ -15,6 +15,7 @@ graft_test(core_test
     rewrite/random_edit_test.cc
     rewrite/revisit_test.cc
     rewrite/rewrite_test.cc
+    rewrite/target_test.cc
     support/toy.cc
   LIBRARIES graft::core)
 

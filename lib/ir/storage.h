@@ -252,6 +252,8 @@ class Storage {
   absl::Status* mistakes = nullptr;
   // Rises with every change to what the graph computes.
   uint64_t version = 0;
+  // Whether an edit has been committed since the graph was built.
+  bool is_edited = false;
   std::shared_ptr<Journal> journal;
 
  private:

@@ -278,6 +278,7 @@ void Committer::Inherit(Id heir, Id old) {
   }
   if (!erased_.empty()) FreeKept();
   ++storage_.version;
+  storage_.is_edited = true;
 }
 
 // The second half of a commit, after the graph has been rewired.

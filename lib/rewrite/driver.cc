@@ -35,6 +35,10 @@ constexpr int64_t kCommitsForAnyGraph = 4096;
 constexpr int64_t kCommitsWatched = 64;
 constexpr const char* kRestless = "graft/restless";
 
+int64_t CommitsFor(const Storage& storage) {
+  return kCommitsPerNode * (storage.operators.size + storage.constants.size);
+}
+
 class Driver {
  public:
   Driver(Graph& graph, const RuleSet& rules, const RewriteOptions& options, Context& context,
@@ -54,10 +58,7 @@ class Driver {
         backlog_(storage_, set_),
         committer_(draft_, agenda_, repeats_ ? &backlog_ : nullptr),
         keeper_(draft_) {
-    if (repeats_) {
-      budget_ = report.commits + kCommitsForAnyGraph +
-                (kCommitsPerNode * (storage_.operators.size + storage_.constants.size));
-    }
+    if (repeats_) budget_ = report.commits + kCommitsForAnyGraph + CommitsFor(storage_);
     limit_ = std::min(budget_, options.max_rewrites.value_or(budget_));
     attempts_.reserve(set_.programs.size());
     for (uint32_t i = 0; i < set_.programs.size(); ++i) {
@@ -343,6 +344,16 @@ class Driver {
                graph.empty() ? "" : " in graph " + ToString(Attr(graph)));
   }
 
+  // Inlining brings in the nodes of other graphs. They are counted only now, as few runs get here.
+  [[gnu::cold]] bool WidenBudget() {
+    const Module* module = storage_.module;
+    for (int i = 0; module != nullptr && i < module->num_graphs(); ++i) {
+      if (&module->graph(i) != storage_.graph) budget_ += CommitsFor(module->graph(i).storage());
+    }
+    limit_ = std::min(budget_, options_.max_rewrites.value_or(budget_));
+    return report_.commits < limit_;
+  }
+
   // For a run that has reached the limit on its commits.
   [[gnu::cold]] bool MustStop(const Attempt& attempt) {
     if (options_.max_rewrites && report_.commits >= *options_.max_rewrites) {
@@ -350,6 +361,7 @@ class Driver {
       Stop(absl::OkStatus());
       return true;
     }
+    if (!std::exchange(has_widened_budget_, true) && WidenBudget()) return false;
     repeating_.insert(attempt.rule.name());
     if (report_.commits < budget_ + kCommitsWatched) return false;
     Stop(Restless(Cat("rewriting does not settle: after ", report_.commits, " commits, ",
@@ -416,6 +428,7 @@ class Driver {
   bool stopped_ = false;
   int64_t budget_ = std::numeric_limits<int64_t>::max();
   int64_t limit_;  // The budget, or `max_rewrites` if that is less.
+  bool has_widened_budget_ = false;
   std::set<std::string> repeating_;
 
   std::optional<uint32_t> explained_;

@@ -64,7 +64,7 @@ void Keeper::Survey(const Bindings* match) {
 
 const OpCall& Keeper::After(Id node, const Edited* edited) {
   OpCall& call = view_.Of(node);
-  absl::InlinedVector<Id, 4> operands;
+  std::vector<Id> operands;
   if (!retyped_.empty()) {
     for (const UseRecord& use : storage_.OperandsOf(node)) operands.push_back(use.value);
   }

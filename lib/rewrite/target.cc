@@ -13,14 +13,19 @@
 #include "lib/support/strings.h"
 
 namespace graft {
-namespace {
-
-using internal::Signature;
+namespace internal {
 
 struct ParsedForm {
   Target::Form form;
   Signature signature;
 };
+
+}  // namespace internal
+
+namespace {
+
+using internal::ParsedForm;
+using internal::Signature;
 using Forms = absl::InlinedVector<const ParsedForm*, 4>;
 
 bool IsAllowed(const Attr& value, const Attr& allowed) {

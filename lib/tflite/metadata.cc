@@ -50,7 +50,8 @@ void PutVarint(std::vector<uint8_t>& bytes, uint64_t value) {
 }
 
 // An operator's span tells which of the file's operators it stands for.
-std::set<std::pair<int, int>> RenumberedEdges(const PreparedGraph& prepared) {
+std::set<std::pair<int, int>> RenumberedEdges(const PreparedGraph& prepared,
+                                              const std::vector<bool>& graphs_with_effects) {
   const Attrs& attrs = prepared.graph->attrs();
   absl::flat_hash_map<int64_t, int> positions;
   for (int i = 0; i < std::ssize(prepared.operators); ++i) {
@@ -75,7 +76,7 @@ std::set<std::pair<int, int>> RenumberedEdges(const PreparedGraph& prepared) {
   // A lost edge may have been a link in a chain. Rewrites keep effects in order, so chain them all.
   int previous = -1;
   for (int i = 0; i < std::ssize(prepared.operators); ++i) {
-    if (!HasEffects(prepared.operators[i])) continue;
+    if (!HasEffects(prepared.operators[i], graphs_with_effects)) continue;
     if (previous >= 0) edges.emplace(previous, i);
     previous = i;
   }
@@ -163,12 +164,13 @@ absl::StatusOr<std::vector<std::vector<int64_t>>> ReadControlEdges(const Tensor&
   return graphs;
 }
 
-Tensor WriteControlEdges(std::span<const PreparedGraph> graphs) {
+Tensor WriteControlEdges(const Module& module, std::span<const PreparedGraph> graphs) {
+  const std::vector<bool> graphs_with_effects = GraphsWithEffects(module);
   std::vector<uint8_t> bytes;
   PutVarint(bytes, kControlVersion);
   PutVarint(bytes, graphs.size());
   for (const PreparedGraph& prepared : graphs) {
-    const std::set<std::pair<int, int>> edges = RenumberedEdges(prepared);
+    const std::set<std::pair<int, int>> edges = RenumberedEdges(prepared, graphs_with_effects);
     PutVarint(bytes, edges.size());
     for (const auto& [from, to] : edges) {
       PutVarint(bytes, uint64_t{2} * from);

@@ -40,7 +40,7 @@ std::string InterfaceOf(const Graph& graph);
 
 // For each subgraph, the positions of operators that must run in order: from, to, from, to, ...
 absl::StatusOr<std::vector<std::vector<int64_t>>> ReadControlEdges(const Tensor& entry);
-Tensor WriteControlEdges(std::span<const PreparedGraph> graphs);
+Tensor WriteControlEdges(const Module& module, std::span<const PreparedGraph> graphs);
 
 }  // namespace graft::tflite
 

@@ -10,6 +10,11 @@
 #include "lib/ir/call_view.h"
 
 namespace graft::tflite {
+namespace {
+
+bool IsFromAFile(Value value) { return !value.name().empty() || !value.annotations().empty(); }
+
+}  // namespace
 
 Dims AnnotatedDims(const Shape& shape, const Attrs& annotations) {
   Dims dims = shape.dims();
@@ -45,6 +50,12 @@ StoredShapes::StoredShapes(const Graph& graph) : concrete_(graph.id_limit()) {
   for (internal::Id id = storage.operators.first; id != 0; id = storage[id].next) {
     const bool has_one_result = storage.NumResults(id) == 1;
     if (has_one_result && storage.TypeOf(id).shape().is_static()) continue;
+    if (!storage.is_edited && IsFromAFile(storage.Make<Value>(id))) {
+      for (const Value result : storage.Make<Node>(id).results()) {
+        concrete_[result.id()] = Annotated(result);
+      }
+      continue;
+    }
     const std::span<const internal::UseRecord> uses = storage.OperandsOf(id);
     const OpDef& op = storage.op(storage[id].op);
     question = {&op, &storage.AttrsOf(id), &storage.TypeOf(id)};

@@ -15,7 +15,8 @@ namespace graft::tflite {
 // The annotation's sizes for the unknown dimensions, or else 1.
 Dims AnnotatedDims(const Shape& shape, const Attrs& annotations);
 
-// Infers them from those of the inputs. Where a type rule cannot tell, annotations count.
+// Infers them from those of the inputs. Where a type rule cannot tell, annotations count, and so
+// they do for the file's own tensors in a graph that no edit has touched.
 class StoredShapes {
  public:
   explicit StoredShapes(const Graph& graph);

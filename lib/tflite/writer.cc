@@ -160,7 +160,7 @@ class ModelWriter {
       }
       return std::optional(WriteMemoryPlan(bytes, offsets));
     }
-    if (name == kControlDependencies) return std::optional(WriteControlEdges(graphs_));
+    if (name == kControlDependencies) return std::optional(WriteControlEdges(module_, graphs_));
     if (const Attr* described = attrs_.Find(key::kDescribedInterface);
         name == kInterfaceDescription && described &&
         *described != InterfaceOf(*graphs_[0].graph)) {

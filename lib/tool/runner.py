@@ -204,7 +204,9 @@ def run_on_micro(path: str, file: Flatbuffer, inputs: Inputs, skipped: set[str])
     def describe_all(get: Any, field: int) -> Iterator[Detail]:
         for index, name in enumerate(file.interface(field)):
             detail = get(index)
-            scales, zeros = (detail["quantization_parameters"][k] for k in ("scales", "zero_points"))
+            scales, zeros = (
+                detail["quantization_parameters"][k] for k in ("scales", "zero_points")
+            )
             pair = (float(scales[0]), int(zeros[0])) if len(scales) else (0.0, 0)
             yield {**detail, "index": index, "name": name, "quantization": pair}
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "generic/support.h"
 #include "graft/eval/tensors.h"
 #include "graft/ir/status.h"
 #include "tflite/affine.h"
@@ -51,6 +52,10 @@ Rule DivideToMultiply() {
   auto x = wildcard();
   auto c = is_constant().has_dtype(DType::kFloat32);
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    // The bound on growth would decline this too, but only after each user had read all of it.
+    if (std::ssize(match[c].tensor().bytes()) > 2 * kHarmlessBytes && !match[c].has_one_use()) {
+      return Decline("a large divisor that others share would be copied");
+    }
     const Tensor inverse = MapFloats(match[c].tensor(), [](float divisor) { return 1 / divisor; });
     if (!AllFloats(inverse, [](float value) { return std::isnormal(value); })) {
       return Decline("a reciprocal is not a normal number");
@@ -64,7 +69,7 @@ Rule DivideToMultiply() {
     const bool exact = AllFloats(match[c].tensor(), is_power_of_two);
     return Accept(exact ? Exactness::kExact : Exactness::kRounding);
   };
-  return Rule("DivideToMultiply", is_op("tfl.div")(x, c), rewrite, kLocalRounding);
+  return Rule("DivideToMultiply", is_op("tfl.div")(x, c), rewrite, kRounding);
 }
 
 // 0 - x -> -x

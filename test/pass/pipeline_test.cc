@@ -60,6 +60,12 @@ TEST_F(PipelineTest, RepeatsUntilStableOrNamesTheLoop) {
             "after 64 rounds, these passes still change the model: Back, FirstStep, Second, Third");
 }
 
+TEST_F(PipelineTest, ALoopCanEndWithTheModelReachedSoFar) {
+  EXPECT_EQ(Run({"FirstStep", "Second", "Third", "Back"},
+                {.run_post_hooks = false, .repeat = Repeat::kUntilStable, .must_settle = false}),
+            "neg");
+}
+
 TEST_F(PipelineTest, RunsAPassAgainOnlyAfterAChange) {
   std::string order;
   const PipelineOptions options = {.run_post_hooks = false,

@@ -237,7 +237,8 @@ def lstm(b: Builder) -> Case:
     x, batch, options = sequence(b)
     weights, states, gains = lstm_cell(b, batch, x.shape[-1])
     clips = {key: b.choice([0.0, 0.7]) for key in ("cell_clip", "proj_clip")}
-    return b.case([x, *weights, *states, *gains * b.flag()], **options, **clips)
+    last = b.choice([gains, [], [None] * 4])
+    return b.case([x, *weights, *states, *last], **options, **clips)
 
 
 @cases("bidirectional_sequence_lstm", "f32")

@@ -92,13 +92,20 @@ def stored_inputs(model: Path, seed: int = 0) -> list[Array]:
     tensors = [main.Tensors(main.Inputs(i)) for i in range(main.InputsLength())]
     rng = np.random.default_rng(seed)
     return [
-        random_array([t.Shape(i) for i in range(t.ShapeLength())], DTYPES.get(t.Type(), "f4"), rng, seed)
+        random_array(
+            [t.Shape(i) for i in range(t.ShapeLength())], DTYPES.get(t.Type(), "f4"), rng, seed
+        )
         for t in tensors
     ]
 
 
 def assert_same_on_micro(
-    before: Path, after: Path, *, seeds: Sequence[int] = (0, 1), relative: float = 0, arena: int = 1 << 20
+    before: Path,
+    after: Path,
+    *,
+    seeds: Sequence[int] = (0, 1),
+    relative: float = 0,
+    arena: int = 1 << 20,
 ) -> bool:
     """Says whether `before` runs there. If it does, `after` must give the same outputs."""
     runs = [stored_inputs(before, seed) for seed in seeds]

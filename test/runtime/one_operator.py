@@ -69,7 +69,9 @@ def agree(got: list[Array], want: list[Array], case: Case) -> bool:
             continue
         x, y = (np.nan_to_num(array.astype(np.complex128).ravel()) for array in (a, b))
         steps = 2 if a.itemsize == 1 else 256
-        bound = steps if element.scales else 5e-3 * np.abs(y).max(initial=0) * (a.dtype.kind in "fc")
+        bound = (
+            steps if element.scales else 5e-3 * np.abs(y).max(initial=0) * (a.dtype.kind in "fc")
+        )
         if np.abs(x - y).max(initial=0) > bound:
             return False
     return True

@@ -148,7 +148,9 @@ class Builder:
             result = replace(x, dims=x.dims[:axis] + x.dims[axis + 1 :], dtype="i32")
             other = self.emit("arg_max", [x, self.ints([axis], ())], result, output_type="INT32")
         elif not x.scale:
-            other = self.emit("cast", [x], replace(x, dtype=self.rng.choice(("i32", "i16", "bool"))))
+            other = self.emit(
+                "cast", [x], replace(x, dtype=self.rng.choice(("i32", "i16", "bool")))
+            )
         elif self.rng.random() < 0.5:
             other = self.emit("quantize", [x], replace(x, dtype="u8", scale="<0.0513:131>"))
         else:

@@ -67,7 +67,9 @@ def test_real_model_on_micro(work, corpus_model):
     if assert_same_on_micro(corpus_model, after, relative=ROUNDING, arena=1 << 27):
         assert refused == []
     elif not refused:
-        assert any(not name.isupper() for name in operators(corpus_model)), "no custom operator"
+        # Custom kernels and false stored shapes are beyond a target.
+        text = work.text(corpus_model)
+        assert "tfl.custom." in text or "[?," in text
 
 
 @pytest.mark.parametrize("row", targets(), ids=lambda row: row["file"])

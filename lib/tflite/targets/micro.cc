@@ -41,9 +41,11 @@ constexpr Condition kPadsWithZero = {"no zero point, or no padding", [](const Op
 constexpr Condition kFewOperands = {"at most 10 operands",
                                     [](const OpCall& call) { return call.num_operands() <= 10; }};
 
-constexpr Condition kTanh = {"the activation TANH", [](const OpCall& call) {
-                               return call.attr("fused_activation_function").as_string() == "TANH";
-                             }};
+constexpr Condition kUsualLstm = {"24 operands and the activation TANH", [](const OpCall& call) {
+                                    return call.num_operands() == 24 &&
+                                           call.attr("fused_activation_function").as_string() ==
+                                               "TANH";
+                                  }};
 
 constexpr Condition kNotFlex = {"a kernel outside TensorFlow", [](const OpCall& call) {
                                   return !call.op->name.starts_with("tfl.custom.Flex");
@@ -91,22 +93,23 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"conv_2d depthwise_conv_2d fully_connected", "f32 f32 f32|_ -> f32"},
     {"conv_2d depthwise_conv_2d", "qi8 ci8|ci4 i32|_ -> qi8", 0, "", kSymmetricWeights},
     {"fully_connected", "qi8 ci8|ci4 i32|_ -> qi8"},
-    {"conv_2d fully_connected", "qi16 ci8 i32|i64|_ -> qi16"},
+    {"conv_2d", "qi16 ci8 i32|i64|_ -> qi16", 0, "", kCentredInt16},
+    {"fully_connected", "qi16 ci8 i32|i64|_ -> qi16"},
     {"fully_connected", "qi16 qi16 i64|_ -> qi16"},
-    {"depthwise_conv_2d", "qi16 ci8 i64|_ -> qi16"},
+    {"depthwise_conv_2d", "qi16 ci8 i64|_ -> qi16", 0, "", kCentredInt16},
     {"transpose_conv", "i32 f32 f32 f32|_ -> f32"},
     {"transpose_conv", "i32 ci8 qi8 i32|_ -> qi8", 0, "", kSymmetricWeights},
-    {"transpose_conv", "i32 ci8 qi16 i16|i64|_ -> qi16"},
+    {"transpose_conv", "i32 ci8 qi16 i16|i64|_ -> qi16", 0, "", kCentredInt16},
     {"batch_matmul", "T=f32|qi8|qi16 T -> T", 5, "", kCentredInt16},
     {"average_pool_2d max_pool_2d", "Q=f32|qi8|qi16 -> Q"},
     {"l2_pool_2d", "f32 -> f32"},
     {"resize_bilinear", "T=f32|i8 i32 -> T", 0, "1", kOneResizeMode},
     {"resize_nearest_neighbor", "T=f32|i8|i16 i32 -> T", 0, "1"},
     {"svdf", "f32 f32 f32 f32|_ f32 -> f32"},
-    {"svdf", "qi8 * -> qi8"},
+    {"svdf", "qi8 * -> qi8", 0, "", kCentredInt16},
     // With an input gate, and without peepholes, projection or layer normalization.
-    {"unidirectional_sequence_lstm", "f32 f32 f32 * * * * * * _ _ _ * * * * _ _ * * _ -> f32", 0, "", kTanh},
-    {"unidirectional_sequence_lstm", "qi8|qi16 i8 i8 * * * * * * _ _ _ * * * * _ _ * * _ -> *", 0, "", kTanh},
+    {"unidirectional_sequence_lstm", "f32 f32 f32 * * * * * * _ _ _ * * * * _ _ * * _ -> f32", 0, "", kUsualLstm},
+    {"unidirectional_sequence_lstm", "qi8|qi16 i8 i8 * * * * * * _ _ _ * * * * _ _ * * _ -> *", 0, "", kUsualLstm},
     // Moving data.
     {"reshape squeeze", "T=f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64 * -> T"},
     {"expand_dims", "T=f32|i8|i16 i32 -> T", 0, "1"},
@@ -133,7 +136,8 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"fill", "i32|i64 T=f32|i8|i32 -> T", 0, "0"},
     {"zeros_like", "T=f32|i8|i32|i64 -> T"},
     // The rest.
-    {"assign_variable call_once if read_variable uninitialized var_handle variable while"},
+    {"assign_variable call_once read_variable uninitialized var_handle variable"},
+    {"if while", "f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64|c64|c128|resource -> *"},
     {"custom.*", "", 0, "", kNotFlex},
 });
 // clang-format on
