@@ -24,6 +24,7 @@ graft_library(tflite
     ops.cc
     options.cc
     output_file.cc
+    overwrites.cc
     prepare.cc
     reader.cc
     sparse.cc

@@ -47,6 +47,7 @@ inline constexpr std::string_view kOrigin = "origin";
 inline constexpr std::string_view kDebugIndex = "debug_metadata_index";
 inline constexpr std::string_view kControlEdges = "control_edges";
 inline constexpr std::string_view kUnsafeOutputs = "keeps_unsafe_outputs";
+inline constexpr std::string_view kEarlyOverwrites = "keeps_early_overwrites";
 
 // Attributes of the module.
 inline constexpr std::string_view kDescription = "description";

@@ -8,7 +8,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "graft/tflite/tflite.h"
+#include "lib/ir/storage.h"
 #include "lib/tflite/keys.h"
+#include "lib/tflite/overwrites.h"
 
 namespace graft::tflite {
 namespace {
@@ -84,6 +86,31 @@ Value AppendCopy(Graph& graph, Value value) {
   return copy;
 }
 
+bool NeedsSecondReaders(const Graph& graph) {
+  const bool is_as_read =
+      graph.attrs()[key::kEarlyOverwrites].as_bool() && !graph.storage().is_edited;
+  return !is_as_read && !EarlyOverwrites(graph).empty();
+}
+
+// Gives the operators, with an idle RESHAPE before each that would overwrite its operand too early.
+std::vector<Node> AddSecondReaders(Graph& graph) {
+  const std::vector<Use> early = EarlyOverwrites(graph);
+  auto next = early.begin();
+  std::vector<Node> operators;
+  for (const Node node : graph.operators()) {
+    for (; next != early.end() && next->user == node; ++next) {
+      const Value operand = node.operand(next->index);
+      const Shape& shape = operand.shape();
+      const Type flat =
+          operand.type().WithShape({shape.is_static() ? shape.num_elements() : kDynamic});
+      const Value all = graph.AddConstant(Tensor::Of<int32_t>({1}, {-1}));
+      operators.push_back(Append(graph, "tfl.reshape", {operand, all}, {}, flat).node());
+    }
+    operators.push_back(node);
+  }
+  return operators;
+}
+
 }  // namespace
 
 std::vector<std::vector<int>> UnsafeOutputs(const Module& module) {
@@ -118,7 +145,8 @@ std::vector<PreparedGraph> Prepare(const Module& module) {
     if (!graph.attrs()[key::kUnsafeOutputs].as_bool()) {
       copied.insert(unsafe[g].begin(), unsafe[g].end());
     }
-    if (!copied.empty()) {
+    const bool needs_readers = NeedsSecondReaders(graph);
+    if (!copied.empty() || needs_readers) {
       prepared.owned = graph.Clone();
       prepared.graph = prepared.owned.get();
       prepared.outputs = prepared.owned->outputs();
@@ -127,7 +155,8 @@ std::vector<PreparedGraph> Prepare(const Module& module) {
       }
       FindClashes(prepared.outputs);
     }
-    prepared.operators = prepared.graph->operators();
+    prepared.operators =
+        needs_readers ? AddSecondReaders(*prepared.owned) : prepared.graph->operators();
     std::erase_if(prepared.operators, [](Node node) { return node.has(Trait::kStorage); });
   }
   return graphs;

@@ -2,7 +2,8 @@
 //
 // In the IR an output has a name of its own. In a file the name is the tensor's, so an output whose
 // value is an input, or another output under another name, needs a copy. So does an output
-// of a called graph that LiteRT would get wrong.
+// of a called graph that LiteRT would get wrong. What it would overwrite too early gets a second
+// reader.
 
 #ifndef GRAFT_LIB_TFLITE_PREPARE_H_
 #define GRAFT_LIB_TFLITE_PREPARE_H_

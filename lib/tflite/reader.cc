@@ -15,6 +15,7 @@
 #include "lib/tflite/graph_reader.h"
 #include "lib/tflite/keys.h"
 #include "lib/tflite/metadata.h"
+#include "lib/tflite/overwrites.h"
 #include "lib/tflite/prepare.h"
 #include "lib/tflite/versions.h"
 
@@ -43,6 +44,7 @@ class ModelReader {
     GRAFT_RETURN_IF_ERROR(ReadTail());
     GRAFT_RETURN_IF_ERROR(Verify(module_));
     KeepUnsafeOutputs();
+    KeepEarlyOverwrites();
     RecordWhatMetadataRestsOn();
     PinGraphs();
     SetList(key::kWarnings, std::move(warnings_));
@@ -245,6 +247,16 @@ class ModelReader {
       module_.graph(i).attrs().Set(key::kUnsafeOutputs, true);
       warnings_.emplace_back(Cat("LiteRT gets output ", unsafe[i].front(), " of subgraph ", i,
                                  " wrong, as it is another output or an earlier input of a loop"));
+    }
+  }
+
+  void KeepEarlyOverwrites() {
+    for (int i = 0; i < module_.num_graphs(); ++i) {
+      const std::vector<Use> early = EarlyOverwrites(module_.graph(i));
+      if (early.empty()) continue;
+      module_.graph(i).attrs().Set(key::kEarlyOverwrites, true);
+      warnings_.emplace_back(Cat("on LiteRT's builtin kernels, ", Label(early.front().user),
+                                 " in subgraph ", i, " can overwrite data that is read later"));
     }
   }
 

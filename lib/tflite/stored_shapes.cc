@@ -12,7 +12,11 @@
 namespace graft::tflite {
 namespace {
 
-bool IsFromAFile(Value value) { return !value.name().empty() || !value.annotations().empty(); }
+// The reader gives every operator a span. What a rewrite made has one too, but no name.
+bool IsFromAFile(Node node) {
+  const Value value = node.result();
+  return !node.span().first.name.empty() && !(value.name().empty() && value.annotations().empty());
+}
 
 }  // namespace
 
@@ -50,7 +54,7 @@ StoredShapes::StoredShapes(const Graph& graph) : concrete_(graph.id_limit()) {
   for (internal::Id id = storage.operators.first; id != 0; id = storage[id].next) {
     const bool has_one_result = storage.NumResults(id) == 1;
     if (has_one_result && storage.TypeOf(id).shape().is_static()) continue;
-    if (!storage.is_edited && IsFromAFile(storage.Make<Value>(id))) {
+    if (!storage.is_edited && IsFromAFile(storage.Make<Node>(id))) {
       for (const Value result : storage.Make<Node>(id).results()) {
         concrete_[result.id()] = Annotated(result);
       }

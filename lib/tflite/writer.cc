@@ -44,7 +44,8 @@ constexpr size_t kMostValuesGuessed = 1 << 16;
 class ModelWriter {
  public:
   ModelWriter(const Module& module, std::span<const PreparedGraph> graphs, bool weights_outside)
-      : attrs_(module.attrs()),
+      : module_(module),
+        attrs_(module.attrs()),
         graphs_(graphs),
         file_(weights_outside, std::min<size_t>(CountOperators(module), kMostValuesGuessed)),
         builder_(file_.builder()) {}
@@ -217,6 +218,7 @@ class ModelWriter {
     return {CreateUnlessEmpty(groups), CreateUnlessEmpty(buffers)};
   }
 
+  const Module& module_;
   const Attrs& attrs_;
   std::span<const PreparedGraph> graphs_;
   OutputFile file_;

@@ -30,10 +30,14 @@ target_include_directories(graft_tool SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/gener
 # Optimizing these takes long and gains little.
 set_source_files_properties(flags.cc report.cc target_file.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(flags.cc PROPERTIES
+set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O1  # It runs at every start.
   COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")
 
 foreach(name graft-opt tflite-optimizer)
   graft_program(${name} SOURCES main.cc LIBRARIES graft::tool)
+  # The loader looks for the C++ library's own symbols in each library that is named before it.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_link_options(${name} PRIVATE LINKER:--push-state,--no-as-needed,-lstdc++,-lc,--pop-state)
+  endif()
   add_executable(graft::${name} ALIAS ${name})
 endforeach()

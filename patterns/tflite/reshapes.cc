@@ -217,6 +217,10 @@ Rule RemoveExplicitBroadcast() {
         if (!has_kernel || shape->rank() > kMaxBroadcastRank) {
           return Decline("kernels may not broadcast this");
         }
+        if (IsQuantizedByte(match[x]) && match[y].shape().num_elements() == 1 &&
+            match[y].rank() > match[x].rank()) {
+          return Decline("XNNPACK can merge a single number into a table, and lose its rank");
+        }
         const int side = op.operand(0) == match[grown].result() ? 0 : 1;
         return ReplaceByClone(edit, op, op, WithOperand(op, side, match[x]));
       },

@@ -23,13 +23,19 @@ ROUNDING = 1e-4
 BATCH_OF_SEEDS = 250
 
 
-def check_on_litert(before: Path, after: Path, kernels: str, relative: float) -> None:
+def check_on_litert(before: Path, after: Path, kernels: str, relative: float) -> bool:
+    """Says whether `before` runs there."""
     signatures = [detail["shape_signature"] for detail in LiteRt(before).inputs]
     shapes = [[3 if size < 0 else size for size in shape] for shape in signatures]
-    old, new = (LiteRt(model, kernels, shapes) for model in (before, after))
+    try:
+        old = LiteRt(before, kernels, shapes)
+    except RuntimeError:
+        assert kernels == "xnnpack", "the target accepts a model that LiteRT refuses"
+        return False
     inputs = old.random_inputs()
-    for want, got in zip(old(inputs), new(inputs), strict=True):
+    for want, got in zip(old(inputs), LiteRt(after, kernels, shapes)(inputs), strict=True):
         assert_close(got, want, relative, f"on LiteRT's {kernels} kernels")
+    return True
 
 
 def check_graph(seed: int, evaluator: Evaluator, folder: Path) -> list[str]:
@@ -46,8 +52,8 @@ def check_graph(seed: int, evaluator: Evaluator, folder: Path) -> list[str]:
     assert evaluator.refusals().keys() <= refused.keys()
 
     # What a target refuses may still load, but then computes something else.
-    if "litert" not in refused:
-        check_on_litert(before, after, kernels, 0 if exact and kernels != "xnnpack" else ROUNDING)
+    relative = 0 if exact and kernels != "xnnpack" else ROUNDING
+    if "litert" not in refused and check_on_litert(before, after, kernels, relative):
         facts.append("on LiteRT")
     if "micro" not in refused:
         ran = assert_same_on_micro(before, after, seeds=[seed], relative=0 if exact else ROUNDING)

@@ -45,6 +45,14 @@ SAME_BITS = {
       %end = constant i32[2] [0, 4]
       %step = constant i32[2] splat 1
       %y = tfl.strided_slice(%c, %begin, %end, %step) {ellipsis_mask = 1} : f32[*] return %y }""",
+    "a reshape between two operators that LiteRT runs in place": """graph @main(%x: f32[1,6]) {
+      %p = constant i32[2] [1, 0]
+      %k = constant f32[1] [3]
+      %a = tfl.tanh(%x)
+      %b = tfl.mul(%a, %k)
+      %c = tfl.transpose(%b, %p)
+      %d = tfl.sub(%k, %c)
+      %y = tfl.maximum(%d, %b) return %y }""",
     "an empty constant output": """graph @main(%x: f32[1]) {
       %c = constant f32[2,2] splat 1
       %begin = constant i32[2] [1, 0]
@@ -59,6 +67,27 @@ def test_results_are_kept(work, name, flags):
     model = work.model(SAME_BITS[name])
     result = work.optimize(model, "--target", "litert", *flags)
     assert_same(model, result, relative=0 if flags else 1e-6)
+
+
+def test_a_file_that_litert_overwrites_too_early_is_kept_with_a_warning(work):
+    text = work.text(
+        work.model(SAME_BITS["a reshape between two operators that LiteRT runs in place"])
+    )
+    text = text.replace("tfl.transpose", "tfl.reshape").replace("[1, 0]", "[6, 1]")
+    assert operators(work.model(text))["RESHAPE"] == 2
+    faulty = work.model(text.replace("]) {", "]) with {keeps_early_overwrites = true} {", 1))
+    assert operators(work.run(faulty, ""))["RESHAPE"] == 1
+    assert "can overwrite" in work.log
+
+
+def test_xnnpack_keeps_the_rank_of_a_quantized_chain(work):
+    model = work.model("""graph @main(%x: i8[4]<0.05:0>) {
+      %to = constant i32[2] [1, 4]
+      %k = constant i8[1,1]<0.01:0> [40]
+      %a = tfl.reshape(%x, %to) : i8[1,4]<0.05:0>
+      %b = tfl.mul(%a, %k) : i8[1,4]<0.03:0>
+      %y = tfl.logistic(%b) : i8[1,4]<0.00390625:-128> return %y }""")
+    assert_same(model, work.optimize(model), kernels="xnnpack")
 
 
 def misaligned(work, path):
