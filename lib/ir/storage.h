@@ -110,7 +110,7 @@ class Storage {
   [[gnu::always_inline]] const Record& NodeOf(const Record& value) const {
     if (value.op == kResultOp) [[unlikely]]
       return records_[value.prev];
-    return value;
+    return value;  // NOLINT(bugprone-return-const-ref-from-parameter): records are never temporary.
   }
   uint32_t ResultIndex(Id value) const {
     return records_[value].op == kResultOp ? records_[value].payload : 0;

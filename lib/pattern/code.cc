@@ -71,7 +71,9 @@ class Lowering {
   }
 
   StepId PathOf(const Step& region) const { return steps_[region.children[1]].children[0]; }
-  Slot NewSlots(size_t count) { return (next_slot_ += static_cast<Slot>(count)) - Slot(count); }
+  Slot NewSlots(size_t count) {
+    return std::exchange(next_slot_, next_slot_ + static_cast<Slot>(count));
+  }
   uint32_t Here() const { return static_cast<uint32_t>(code_.instructions.size()); }
   int32_t DistanceTo(uint32_t target) const { return static_cast<int32_t>(target - Here()); }
   uint32_t Emit(const Instruction& instruction) {

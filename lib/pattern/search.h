@@ -215,7 +215,9 @@ class Search {
     return MatchIrregularOp(at, node);
   const UseRecord* use = &storage_.use(record.operands);
   for (Id* out = bindings_.slots + at->out; count != 0; --count) {
-    if ((*out++ = (use++)->value) == 0) [[unlikely]]
+    const Id value = (use++)->value;
+    *out++ = value;
+    if (value == 0) [[unlikely]]
       return MatchIrregularOp(at, node);
   }
   return FinishOp(at, record, admission);

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "absl/hash/hash.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
@@ -72,7 +73,7 @@ template <typename... Pieces>
 // Lets a hash map with `std::string` keys be searched with a `std::string_view`.
 struct StringHash {
   using is_transparent = void;
-  size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+  size_t operator()(std::string_view text) const { return absl::HashOf(ToAbsl(text)); }
 };
 
 }  // namespace graft

@@ -5,8 +5,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "graft/ir/status.h"
 #include "lib/support/strings.h"
+#include "lib/tflite/wire.h"
 #include "tflite/schema_bfbs_generated.h"
 
 namespace graft::tflite {
@@ -164,19 +166,25 @@ absl::StatusOr<flatbuffers::uoffset_t> WriteVector(const Field& field, const Att
 
 OptionTable::OptionTable(std::string_view name) {
   if (name.empty()) return;
-  const std::string table = Cat(name, "Options");
-  for (const bool second : {false, true}) {
-    const std::string tables = Cat("graft.tflite.schema.BuiltinOptions", second ? "2" : "");
-    for (const reflection::EnumVal* member :
-         *Schema().enums()->LookupByKey(tables.c_str())->values()) {
-      if (member->name()->string_view() != table) continue;
-      const auto& fields = *Schema().objects()->Get(member->union_type()->index())->fields();
-      fields_.assign(fields.begin(), fields.end());
-      tag_ = static_cast<uint8_t>(member->value());
-      in_second_union_ = second;
-      return;
+  using Member = std::pair<const reflection::EnumVal*, bool>;  // And whether of the second union.
+  static const auto kMembers = [] {
+    absl::flat_hash_map<std::string_view, Member, StringHash> members;
+    for (const bool second : {false, true}) {
+      const std::string tables = Cat("graft.tflite.schema.BuiltinOptions", second ? "2" : "");
+      for (const reflection::EnumVal* member :
+           *Schema().enums()->LookupByKey(tables.c_str())->values()) {
+        members.try_emplace(Text(member->name()), member, second);
+      }
     }
-  }
+    return members;
+  }();
+  const auto found = kMembers.find(Cat(name, "Options"));
+  if (found == kMembers.end()) return;
+  const auto [member, second] = found->second;
+  const auto& fields = *Schema().objects()->Get(member->union_type()->index())->fields();
+  fields_.assign(fields.begin(), fields.end());
+  tag_ = static_cast<uint8_t>(member->value());
+  in_second_union_ = second;
 }
 
 bool OptionTable::has_field(std::string_view name) const {

@@ -130,7 +130,7 @@ std::vector<std::vector<int>> UnsafeOutputs(const Module& module) {
   return unsafe;
 }
 
-std::vector<PreparedGraph> Prepare(const Module& module) {
+std::vector<PreparedGraph> Prepare(const Module& module, bool adds_readers) {
   const std::vector<std::vector<int>> unsafe = UnsafeOutputs(module);
   std::vector<PreparedGraph> graphs(module.num_graphs());
   for (int g = 0; g < module.num_graphs(); ++g) {
@@ -145,7 +145,7 @@ std::vector<PreparedGraph> Prepare(const Module& module) {
     if (!graph.attrs()[key::kUnsafeOutputs].as_bool()) {
       copied.insert(unsafe[g].begin(), unsafe[g].end());
     }
-    const bool needs_readers = NeedsSecondReaders(graph);
+    const bool needs_readers = adds_readers && NeedsSecondReaders(graph);
     if (!copied.empty() || needs_readers) {
       prepared.owned = graph.Clone();
       prepared.graph = prepared.owned.get();

@@ -29,7 +29,8 @@ struct PreparedGraph {
 // For each graph, the outputs that LiteRT gets wrong without a copy when an operator calls it.
 std::vector<std::vector<int>> UnsafeOutputs(const Module& module);
 
-std::vector<PreparedGraph> Prepare(const Module& module);
+// Only a caller that cares for each RESHAPE needs the second readers, which take a search.
+std::vector<PreparedGraph> Prepare(const Module& module, bool adds_readers = true);
 
 }  // namespace graft::tflite
 

@@ -261,7 +261,7 @@ class ModelReader {
   }
 
   void RecordWhatMetadataRestsOn() {
-    const std::vector<PreparedGraph> graphs = Prepare(module_);
+    const std::vector<PreparedGraph> graphs = Prepare(module_, /*adds_readers=*/false);
     std::map<std::string, int> stated;
     for (const Opcode& opcode : opcodes_) {
       if (opcode.is_custom) continue;

@@ -69,7 +69,10 @@ StoredShapes::StoredShapes(const Graph& graph) : concrete_(graph.id_limit()) {
       question.push_back(known != nullptr ? known : &storage.TypeOf(use.value));
     }
     const Type*& answer = answers[question];
-    if (has_one_result && (concrete_[id] = answer) != nullptr) continue;
+    if (has_one_result && answer != nullptr) {
+      concrete_[id] = answer;
+      continue;
+    }
 
     const OpCall& call = view.Of(id);
     for (size_t i = 0; i < uses.size(); ++i) {

@@ -278,7 +278,10 @@ absl::Status WriteFile(const Module& module, const std::string& path, const Writ
 }
 
 std::map<std::string, int> RequiredOperators(const Module& module) {
-  return ChooseVersions(module.attrs()[key::kOperatorVersions], Prepare(module));
+  const Attr& record = module.attrs()[key::kOperatorVersions];
+  std::map<std::string, int> versions =
+      ChooseVersions(record, Prepare(module, /*adds_readers=*/false));
+  return versions.contains("tfl.reshape") ? versions : ChooseVersions(record, Prepare(module));
 }
 
 }  // namespace graft::tflite

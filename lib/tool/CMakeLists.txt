@@ -30,7 +30,7 @@ target_include_directories(graft_tool SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/gener
 # Optimizing these takes long and gains little.
 set_source_files_properties(flags.cc report.cc target_file.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O1  # It runs at every start.
+set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O2  # It runs at every start.
   COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")
 
 foreach(name graft-opt tflite-optimizer)

@@ -155,7 +155,8 @@ class Inputs:
 
 def convert(array: Any, detail: Detail) -> Any:
     """Floats are quantized for a quantized input, and int8 and uint8 stand for each other."""
-    dtype, (scale, zero_point) = np.dtype(detail["dtype"]), detail["quantization"]
+    dtype: Any = np.dtype(detail["dtype"])
+    scale, zero_point = detail["quantization"]
     if scale and array.dtype.kind == "f":
         limits = np.iinfo(dtype)
         return np.clip(np.round(array / scale) + zero_point, limits.min, limits.max).astype(dtype)

@@ -1,7 +1,7 @@
 // A target's JSON file.
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "graft/ir/status.h"
@@ -34,7 +34,9 @@ Attr ToAttr(const TargetJson& json, const Attr& like) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_string()) return json.get<std::string>();
   if (json.is_array()) return json.get<std::vector<int64_t>>();
-  if (json.is_number_float() || like.kind() == Attr::Kind::kFloat) return json.get<double>();
+  const auto number = json.get<double>();
+  const bool is_whole = std::abs(number) < 0x1p53 && number == std::trunc(number);
+  if (!is_whole || like.kind() == Attr::Kind::kFloat) return number;
   return json.get<int64_t>();
 }
 

@@ -169,11 +169,12 @@ std::optional<Layout> LayoutOf(Node node) {
   const AxisUse* use = AxisUseOf(node);
   if ((!use && !node.has(Trait::kElementwise)) || node.has_effects()) return std::nullopt;
   std::optional<Layout> layout = use ? AxisLayout(node, *use) : ElementwiseLayout(node);
-  if (!layout || layout->rank < 2 || layout->rank > kMaxTransposeRank ||
-      !std::ranges::all_of(node.operands(), IsTransposable)) {
-    return std::nullopt;
+  if (!layout || layout->rank < 2 || layout->rank > kMaxTransposeRank) return std::nullopt;
+  for (int i = 0; i < node.num_operands(); ++i) {
+    if (!IsTransposable(node.operand(i))) return std::nullopt;
   }
-  for (const Value result : node.results()) {
+  for (int i = 0; i < node.num_results(); ++i) {
+    const Value result = node.result(i);
     if (!IsTransposable(result) || result.rank() != layout->rank - std::ssize(layout->dropped)) {
       return std::nullopt;
     }
@@ -189,6 +190,7 @@ Values DataOf(Node node) {
 
 NodePattern relayoutable() {
   std::vector<std::string> names;
+  names.reserve(kAxisUses.size());
   for (const AxisUse& use : kAxisUses) names.emplace_back(use.op);
   return is_op(Trait::kElementwise | Trait::kPure) | is_op(names);
 }

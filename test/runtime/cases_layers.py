@@ -237,7 +237,7 @@ def lstm(b: Builder) -> Case:
     x, batch, options = sequence(b)
     weights, states, gains = lstm_cell(b, batch, x.shape[-1])
     clips = {key: b.choice([0.0, 0.7]) for key in ("cell_clip", "proj_clip")}
-    last = b.choice([gains, [], [None] * 4])
+    last: list[Operand | None] = b.choice([gains, [], [None] * 4])
     return b.case([x, *weights, *states, *last], **options, **clips)
 
 

@@ -24,7 +24,7 @@ BATCH_OF_SEEDS = 250
 
 
 def check_on_litert(before: Path, after: Path, kernels: str, relative: float) -> bool:
-    """Says whether `before` runs there."""
+    """Says whether `before` runs there, and gives results of the right shapes."""
     signatures = [detail["shape_signature"] for detail in LiteRt(before).inputs]
     shapes = [[3 if size < 0 else size for size in shape] for shape in signatures]
     try:
@@ -33,7 +33,13 @@ def check_on_litert(before: Path, after: Path, kernels: str, relative: float) ->
         assert kernels == "xnnpack", "the target accepts a model that LiteRT refuses"
         return False
     inputs = old.random_inputs()
-    for want, got in zip(old(inputs), LiteRt(after, kernels, shapes)(inputs), strict=True):
+    wanted = old(inputs)
+    if kernels == "xnnpack":
+        # It loses dimensions of some graphs, such as those of a product with zero.
+        truth = LiteRt(before, "builtin", shapes)(inputs)
+        if [x.shape for x in wanted] != [x.shape for x in truth]:
+            return False
+    for want, got in zip(wanted, LiteRt(after, kernels, shapes)(inputs), strict=True):
         assert_close(got, want, relative, f"on LiteRT's {kernels} kernels")
     return True
 

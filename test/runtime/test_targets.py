@@ -168,6 +168,15 @@ def test_a_wrong_target_file_is_refused_with_its_cause(work, text, message):
     assert message in done.stderr
 
 
+def test_a_whole_number_may_have_a_point(work):
+    model = work.model(
+        "graph @main(%x: f32[2,2]) { %y = tfl.concatenation(%x, %x) {axis = 1} return %y }"
+    )
+    target = target_file(work, {"tfl.concatenation": {"attributes": {"axis": [1.0]}}})
+    work.run(model, "", "--target", target)
+    assert "accepts the result" in work.log
+
+
 def test_a_target_file_may_have_a_byte_order_mark_and_comments(work):
     target = work.path(".json")
     target.write_bytes(b'\xef\xbb\xbf{\r\n// All of it.\r\n"operators": {"tfl.*": {}}}\r\n')
