@@ -79,7 +79,7 @@ using SnapshotPtr = std::shared_ptr<const Snapshot>;
   const Home& home = bindings.program->code.handles.Find(handle.term().get());
   if (home.step != internal::kNoStep) [[likely]]
     return &home;
-  [&] [[gnu::cold, gnu::noinline]] () {
+  [&]() __attribute__((cold, noinline)) {
     bindings.storage->ReportMistake(Invalid("the match was asked for ", ToString(handle),
                                             ", a handle that is not part of ",
                                             ToString(*bindings.program->pattern)));
@@ -156,7 +156,7 @@ bool Match::is_alive() const {
 Node Match::root() const {
   if (kept_ == nullptr) [[likely]]
     return bindings_->storage->Make<Node>(bindings_->root());
-  return [this] [[gnu::noinline]] () {
+  return [this]() __attribute__((noinline)) {
     return Reader(bindings_, kept_).Make<Node>(bindings_->root());
   }();
 }

@@ -32,7 +32,7 @@ bool Signature::Entry::Add(std::string_view kind) {
     if (kind == "*") dtypes.fill(~0U);
     return true;
   }
-  const std::optional<DType> plain = ParseDType(kind);
+  const std::optional<DType> plain = kind.starts_with('q') ? std::nullopt : ParseDType(kind);
   const bool is_quantized = !plain && (kind.starts_with('q') || kind.starts_with('c'));
   const std::optional<DType> dtype = is_quantized ? ParseDType(kind.substr(1)) : plain;
   if (!dtype) return false;

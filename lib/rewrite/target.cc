@@ -114,7 +114,7 @@ absl::Status Target::Allow(const std::vector<std::string>& ops, Form form) {
     table_->by_op[op].push_back(&table_->forms.back());
     if (!op.ends_with('*')) continue;
     table_->prefixes.push_back(op.substr(0, op.size() - 1));
-    std::ranges::stable_sort(table_->prefixes, std::greater(), &std::string::size);
+    std::ranges::sort(table_->prefixes, std::greater(), &std::string::size);
   }
   return absl::OkStatus();
 }

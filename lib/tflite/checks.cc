@@ -27,6 +27,7 @@ constexpr std::array<std::string_view, 15> kScaledOps = {
 bool IsAttrName(std::string_view name) {
   static const auto kNames = [] {
     absl::flat_hash_set<std::string_view, StringHash> names = {key::kCustomVersion};
+    names.reserve(2 * size_t{Schema().objects()->size()});
     names.insert(kKeysOfAnyOperator.begin(), kKeysOfAnyOperator.end());
     for (const reflection::Object* table : *Schema().objects()) {
       for (const reflection::Field* field : *table->fields()) names.insert(Text(field->name()));

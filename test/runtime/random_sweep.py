@@ -47,12 +47,14 @@ def check_on_litert(before: Path, after: Path, kernels: str, relative: float) ->
 def check_graph(seed: int, evaluator: Evaluator, folder: Path) -> list[str]:
     """Gives the rules that fired, and "on LiteRT" and "on Micro" where the graph ran."""
     source, before, after = (folder / name for name in ("a.graft", "a.tflite", "b.tflite"))
-    source.write_text(f"graft 1 tflite\n{random_graph(seed)}")
+    text = random_graph(seed)
+    source.write_text(f"graft 1 tflite\n{text}")
     evaluator.load(source)
     evaluator.save(before)
     refused = evaluator.refusals()
     # Each seed takes one kernel set and one exactness; together they cover all six.
     kernels, exact = list(KERNELS)[seed // 12 % 3], seed // 36 % 2 == 1
+    exact |= "tfl.arg_" in text  # Any rounding may break a tie the other way.
     facts = evaluator.optimize(exact)
     evaluator.save(after)
     assert evaluator.refusals().keys() <= refused.keys()

@@ -128,7 +128,8 @@ constexpr auto kLiteRtRows = std::to_array<TargetRow>({
 }  // namespace
 
 const Target& LiteRtTarget() {
-  static const Target kTarget = MakeTarget("litert", kLiteRtRows);
+  // Never destroyed, since a thread may use it while the program ends.
+  static const Target& kTarget = *new Target(MakeTarget("litert", kLiteRtRows));
   return kTarget;
 }
 

@@ -145,7 +145,8 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
 }  // namespace
 
 const Target& MicroTarget() {
-  static const Target kTarget = MakeTarget("micro", kMicroRows);
+  // Never destroyed, since a thread may use it while the program ends.
+  static const Target& kTarget = *new Target(MakeTarget("micro", kMicroRows));
   return kTarget;
 }
 
