@@ -40,8 +40,8 @@ class Committer {
   // `root` may be 0. On failure the draft's status says why. On success the caller must clear the
   // draft, whose nodes are now in the graph or have been freed.
   [[gnu::always_inline]] bool Apply(Id root) {
-    const Action* action = draft_.actions.begin();
-    if (action + 1 != draft_.actions.end() || !action->replaces_node()) return ApplyAll(root);
+    if (draft_.actions.size() != 1 || !draft_.actions.begin()->replaces_node())
+      return ApplyAll(root);
     return draft_.nodes.empty() ? ReplaceNodeByOld(root) : ReplaceNodeByNew(root);
   }
 
