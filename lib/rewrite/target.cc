@@ -96,7 +96,9 @@ struct Target::Table {
   }
 };
 
-Target::Target(std::string name) : table_(std::make_unique<Table>(Table{std::move(name)})) {}
+Target::Target(std::string name) : table_(std::make_unique<Table>(Table{std::move(name)})) {
+  table_->by_op.reserve(200);  // About as many operators as a dialect has.
+}
 Target::Target(Target&&) noexcept = default;
 Target& Target::operator=(Target&&) noexcept = default;
 Target::~Target() = default;

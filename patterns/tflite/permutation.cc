@@ -13,7 +13,8 @@ bool IsTranspose(Node node) {
   const Type& operand = node.operand(0).type();
   return p.rank() == operand.rank() && p.rank() == node.type().rank() &&
          std::ranges::is_permutation(p.axes(), Permutation::Identity(p.rank()).axes()) &&
-         SameElements(p.Apply(operand), node.type());
+         (IsPerChannel(node.operand(0)) ? SameElements(p.Apply(operand), node.type())
+                                        : SameElements(operand, node.type()));
 }
 
 Permutation Permutation::Identity(int rank) {
