@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -21,6 +22,43 @@
 
 namespace graft::patterns::tfl {
 namespace {
+
+// An operator with the parameters of another, and with the same arithmetic after it.
+struct Twin {
+  Linear op;
+  Node map;
+};
+
+// The other readers of the weights, or none unless all are twins. Folded together, they go on
+// sharing one constant.
+std::vector<Twin> TwinsOf(const Edit& edit, const Linear& op, Node map) {
+  constexpr size_t kMostTwins = 64;
+  std::vector<Twin> twins;
+  for (const auto [user, index] : op.weights().uses()) {
+    if (user == op.node()) continue;
+    if (!user || !user.is(op.node().op().name) || index != 1 || twins.size() == kMostTwins ||
+        !user.result().has_one_use()) {
+      return {};
+    }
+    const Linear other(user);
+    const auto [next, side] = *user.result().uses().begin();
+    if (!next || !next.is(map.op().name) || next.attrs() != map.attrs() ||
+        next.operands() != WithOperand(map, side, user) ||
+        map.operand(side) != op.node().result() || next.type().shape() != user.type().shape() ||
+        other.bias() != op.bias() || user.attr(kActivation) != op.node().attr(kActivation) ||
+        user.has_effects() || FeedsQuantizer(edit, next)) {
+      return {};
+    }
+    twins.push_back({other, next});
+  }
+  // One edit cannot both replace a value and build on it.
+  const auto is_replaced = [&](Value data) {
+    return data.node() == map || std::ranges::count(twins, data.node(), &Twin::map) > 0;
+  };
+  const auto follows = [&](const Twin& twin) { return is_replaced(twin.op.data()); };
+  return is_replaced(op.data()) || std::ranges::any_of(twins, follows) ? std::vector<Twin>()
+                                                                       : twins;
+}
 
 // Weights and bias while a rule changes them. The constants in the graph are never touched, so
 // their other readers are safe.
@@ -62,8 +100,9 @@ class Parameters {
     return Accept();
   }
 
-  // Replaces `root` by the operator on `data`, with these parameters.
-  Outcome Replace(Edit& edit, Node root, Value data, const Attrs& changes = {}) && {
+  // Replaces `root` by the operator on `data`, with these parameters, and each twin's likewise.
+  Outcome Replace(Edit& edit, Node root, Value data, const Attrs& changes = {},
+                  std::span<const Twin> twins = {}) && {
     const auto is_finite = [](float value) { return std::isfinite(value); };
     if ((weights_ && !std::ranges::all_of(*weights_, is_finite)) ||
         (bias_ && !std::ranges::all_of(*bias_, is_finite))) {
@@ -74,6 +113,9 @@ class Parameters {
     const auto is_set = [](float value) { return value != 0; };
     if (bias_ && (bias || std::ranges::any_of(*bias_, is_set))) {
       bias = edit.Constant(Tensor::Of<float>({op_.outputs()}, *std::move(bias_)));
+    }
+    for (const auto& [op, map] : twins) {
+      ReplaceByClone(edit, map, op.node(), op.Operands(op.data(), weights, bias), changes);
     }
     return ReplaceByClone(edit, root, op_.node(), op_.Operands(data, weights, bias), changes);
   }
@@ -113,9 +155,11 @@ Rule FoldAffineAfterLinear() {
     }
     Parameters parameters(match[op]);
     if (Outcome folded = parameters.FoldAfter(map); !folded.accepted()) return folded;
-    return std::move(parameters).Replace(edit, root, match[x], changes);
+    const std::vector<Twin> twins =
+        map.scales() ? TwinsOf(edit, Linear(match[op]), root) : std::vector<Twin>();
+    return std::move(parameters).Replace(edit, root, match[x], changes, twins);
   };
-  return Rule("FoldAffineAfterLinear", affine(op), rewrite, kLocalRounding);
+  return Rule("FoldAffineAfterLinear", affine(op), rewrite, kRounding);
 }
 
 // linear(x * s + t, w, b) -> linear(x, w * s, b + w · t)

@@ -167,6 +167,22 @@ def test_shared_weights_are_not_copied_for_each_layer(work):
     assert work.optimize(model).stat().st_size < 2 * model.stat().st_size
 
 
+@pytest.mark.parametrize("between", ["tanh", None])
+def test_layers_that_scale_shared_weights_alike_go_on_sharing_them(work, between):
+    lines = ["graph @main(%0: f32[1,64]) { %w = constant f32[64,64] splat 0.01"]
+    lines.append("%k = constant f32[] [-1.5]")
+    for i in range(4):
+        scaled = f"%b{i}" if between else f"%{i + 1}"
+        lines.append(f"%a{i} = tfl.fully_connected(%{i}, %w, _) {scaled} = tfl.mul(%a{i}, %k)")
+        lines += [f"%{i + 1} = tfl.{between}(%b{i})"] if between else []
+    model = work.model("\n".join(lines) + " return %4 }")
+    result = work.optimize(model)
+    assert_same(model, result, relative=1e-5)
+    assert result.stat().st_size < 1.5 * model.stat().st_size
+    if between:
+        assert operators(result) == {"FULLY_CONNECTED": 4, "TANH": 4}
+
+
 def test_a_fold_has_a_budget_of_work(work):
     model = work.model(f"""graph @main(%x: f32[1]) {{
       %c = constant f32[1,512,512,1] splat 0.5
