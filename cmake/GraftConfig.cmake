@@ -1,4 +1,4 @@
-# find_package(Graft [COMPONENTS core eval tflite relay patterns tool]) gives graft::<component>.
+# find_package(Graft [COMPONENTS core tflite patterns ...]) gives graft::<component>.
 
 include(CMakeFindDependencyMacro)
 find_dependency(absl)

@@ -26,11 +26,14 @@ endfunction()
 
 set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sample.graft)
 
-example(own_dialect LIBRARIES graft::core PRINTS "line 3: log 0\nline 4: fma 0 1 1\n$")
+example(own_ir LIBRARIES graft::core PRINTS "line 3: log 0\nline 4: fma 0 1 1\n$")
 if(NOT TARGET graft::tool)  # Graft was built with GRAFT_CORE_ONLY.
   return()
 endif()
 
+# The factor is in the weights, no `permute` is left, and one `view`.
+example(own_dialect LIBRARIES graft::generic_patterns PRINTS
+        "\\[1, 2, 30, 40, 500, 600\\].* conv[^\n]*\n[^\n]* sigmoid[^\n]*\n[^\n]* mul[^p]* add[^\n]*\n[^\n]* view[^\n]*\n  return")
 example(first_rule LIBRARIES graft::tflite PRINTS "tfl.add.%a, %b. .fused.*RELU.*rewrites: 1")
 example(match_reuse LIBRARIES graft::relay ARGS 5 PRINTS
         "^overlapping: 1 2 3 4\nrelay: 2 4\nskipped at %conv4: %conv4 was claimed by the match at %conv5")

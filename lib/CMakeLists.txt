@@ -19,18 +19,22 @@ graft_library(core
     ir/verify.cc
     pass/pass.cc
     pass/pipeline.cc
+    pass/plan.cc
     pattern/code.cc
     pattern/decision_tree.cc
     pattern/explain.cc
     pattern/match.cc
     pattern/matcher.cc
     pattern/pattern.cc
+    pattern/placement.cc
     pattern/predicates.cc
+    pattern/presence.cc
     pattern/print.cc
     pattern/program.cc
     pattern/region.cc
     pattern/search.cc
     rewrite/agenda.cc
+    rewrite/apply_edit.cc
     rewrite/backlog.cc
     rewrite/change.cc
     rewrite/commit.cc
@@ -41,6 +45,7 @@ graft_library(core
     rewrite/edit.cc
     rewrite/edit_create.cc
     rewrite/keeper.cc
+    rewrite/meaning.cc
     rewrite/order.cc
     rewrite/outcome.cc
     rewrite/partition.cc
@@ -58,6 +63,8 @@ target_compile_options(graft_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp
 if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(support)
   add_subdirectory(eval)
+  add_subdirectory(meaning)
+  add_subdirectory(check)
   add_subdirectory(relay)
   add_subdirectory(tflite)
   add_subdirectory(tool)

@@ -1,17 +1,33 @@
 #include "graft/patterns/passes.h"
 
-#include <utility>
+#include <algorithm>
 
 #include "graft/ir/status.h"
-#include "lists.h"
+#include "graft/patterns/relay.h"
+#include "graft/patterns/tflite.h"
 
 namespace graft::patterns {
 
 absl::Status RegisterPasses(PassRegistry& registry) {
-  for (const auto list : {GenericPasses, TflitePasses, RelayPasses}) {
-    for (Pass& pass : list()) GRAFT_RETURN_IF_ERROR(registry.Register(std::move(pass)));
+  GRAFT_RETURN_IF_ERROR(RegisterGenericPasses(registry));
+  GRAFT_RETURN_IF_ERROR(RegisterTflitePasses(registry));
+  return RegisterRelayPasses(registry);
+}
+
+std::vector<std::string> OptimizePasses() {
+  std::vector<std::string> passes = GenericOptimizePasses();
+  passes.emplace(std::ranges::find(passes, "ConstantPropagation"), "ConvertShapeToConstant");
+  for (const char* name : {"RemoveDropout", "DynamicToStatic", "SimplifyExpr", "SimplifyQnn",
+                           "FoldExplicitPadding", "FoldScaleAxis"}) {
+    passes.emplace(passes.end() - 1, name);
   }
-  return absl::OkStatus();
+  return passes;
+}
+
+absl::StatusOr<PipelineReport> Optimize(Module& module, const PipelineOptions& options) {
+  PassRegistry passes;
+  GRAFT_RETURN_IF_ERROR(RegisterPasses(passes));
+  return Optimize(module, passes, OptimizePasses(), options);
 }
 
 }  // namespace graft::patterns

@@ -6,11 +6,13 @@ graft_test(core_test
     ir/graph_test.cc
     ir/text_test.cc
     pass/pipeline_test.cc
+    pass/stage_test.cc
     pattern/mistakes_test.cc
     pattern/naive_model.cc
     pattern/naive_test.cc
     pattern/pattern_test.cc
     rewrite/edit_test.cc
+    rewrite/meaning_test.cc
     rewrite/partition_test.cc
     rewrite/random_edit_test.cc
     rewrite/revisit_test.cc
@@ -24,9 +26,11 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize")  # A sanitizer has an `operator new` 
 endif()
 
 if(NOT GRAFT_CORE_ONLY)
+  add_subdirectory(check)
   add_subdirectory(docs)
   add_subdirectory(eval)
   add_subdirectory(fuzz)
+  add_subdirectory(meaning)
   add_subdirectory(patterns)
   add_subdirectory(relay)
   add_subdirectory(releases)

@@ -66,10 +66,10 @@ absl::StatusOr<std::vector<InputPair>> PairInputs(const Graph& before, const Gra
 }
 
 absl::StatusOr<Tensor> SeededInput(const InputPair& pair, uint64_t seed) {
-  const Attr& default_value = pair.before.annotations()["default_value"];
+  const Attr& default_value = pair.before.annotations()[kDefaultValue];
   if (default_value.kind() == Attr::Kind::kTensor) return default_value.as_tensor();
   const Value newest = pair.after ? pair.after : pair.before;
-  const Attr& stored = newest.annotations()["stored_shape"];
+  const Attr& stored = newest.annotations()[kStoredShape];
   const Shape shape = stored.is_none() ? newest.shape() : Shape(stored.as_ints());
   return SeededTensor(pair.before.type().WithShape(shape), seed);
 }

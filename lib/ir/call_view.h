@@ -11,6 +11,26 @@
 namespace graft::internal {
 
 // Shows nodes as calls, one at a time. Unlike for a type rule, an opaque constant has a value.
+// Whether two uses of one operator would give equal calls.
+inline bool LookAlike(const Storage& storage, Id a, Id b) {
+  const Record &first = storage[a], &second = storage[b];
+  if (first.type != second.type || first.payload != second.payload ||
+      first.num_operands != second.num_operands ||
+      ((first.flags | second.flags) & (Record::kManyResults | Record::kNoResults)) != 0) {
+    return false;
+  }
+  const UseRecord* other = storage.OperandsOf(b).data();
+  for (const UseRecord& use : storage.OperandsOf(a)) {
+    const Id value = (other++)->value;
+    if (value == use.value) continue;
+    const Record &x = storage[use.value], &y = storage[value];
+    if (x.type != y.type || x.op == kConstantOp || y.op == kConstantOp || x.op == kNoOp ||
+        y.op == kNoOp)
+      return false;
+  }
+  return true;
+}
+
 class CallView {
  public:
   explicit CallView(const Storage& storage) : storage_(storage) {}

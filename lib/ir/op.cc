@@ -38,7 +38,7 @@ Registry::Registry() : table_(std::make_unique<Table>()) {
   // In the order of their ids. The first two are not operators, and cannot be found by name.
   for (const char* name : {"", "", "input", "constant"}) {
     if (*name != '\0') table_->ids.emplace(name, table_->ops.size());
-    table_->ops.push_back(std::make_unique<const internal::OpEntry>(
+    table_->ops.push_back(std::make_unique<internal::OpEntry>(
         table_->ops.size(), OpDef{.name = name, .max_operands = 0, .traits = Trait::kPure}));
   }
 }
@@ -59,8 +59,7 @@ absl::Status Registry::Register(OpDef op) {
     return absl::AlreadyExistsError(Cat("the operator ", op.name, " is already registered"));
   }
   table_->has_checks |= op.check != nullptr;
-  table_->ops.push_back(
-      std::make_unique<const internal::OpEntry>(table_->ops.size(), std::move(op)));
+  table_->ops.push_back(std::make_unique<internal::OpEntry>(table_->ops.size(), std::move(op)));
   return absl::OkStatus();
 }
 

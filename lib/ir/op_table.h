@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,12 +28,30 @@ inline constexpr OpId kFirstOperator = 4;
 // Operators that the registry lacks are numbered by each graph, from here.
 inline constexpr OpId kFirstOpaqueOp = 0x8000;
 
+struct DialectEntry;
+
+// One meaning of an operator.
+struct Reading {
+  const MeaningId* id;
+  std::shared_ptr<const void> meaning;
+  std::span<const int> operands;
+  uint64_t kinds;
+};
+
 // A definition, with what the rewriter's inner loops have worked out from it.
 struct OpEntry : OpDef {
   OpEntry(size_t id, OpDef def);
 
+  const Reading* Find(const MeaningId* meaning) const {
+    for (const Reading& reading : readings) {
+      if (reading.id == meaning) return &reading;
+    }
+    return nullptr;
+  }
+
   OpId id;
   uint16_t record_flags = 0;
+  std::vector<Reading> readings;
 };
 
 using OpIds = absl::flat_hash_map<std::string, OpId, StringHash, std::equal_to<>>;
@@ -40,9 +59,11 @@ using OpIds = absl::flat_hash_map<std::string, OpId, StringHash, std::equal_to<>
 }  // namespace internal
 
 struct Registry::Table {
-  std::vector<std::unique_ptr<const internal::OpEntry>> ops;
+  std::vector<std::unique_ptr<internal::OpEntry>> ops;
   internal::OpIds ids;
   bool has_checks = false;
+  absl::flat_hash_map<const internal::MeaningId*, std::vector<internal::OpId>> ops_by_meaning;
+  std::vector<std::shared_ptr<internal::DialectEntry>> dialects;
 
   internal::OpId Find(std::string_view name) const {
     const auto found = ids.find(name);

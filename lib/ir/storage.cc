@@ -48,6 +48,7 @@ void Storage::Reserve(size_t records, size_t uses) {
 
 void Storage::LeaveRun() {
   journal = nullptr;
+  supervisor = nullptr;
   if (std::exchange(mistakes, nullptr) == nullptr) return;
   for (Id id = 0; id < id_limit(); ++id) records_[id].clear(Record::kPending | Record::kDoubtful);
 }

@@ -28,6 +28,8 @@
 
 namespace graft::internal {
 
+struct Supervisor;
+
 class Storage {
  public:
   Storage(const Registry& registry, Graph& graph);
@@ -45,6 +47,10 @@ class Storage {
   // False if the handle is null, stale or of another graph.
   [[gnu::always_inline]] bool Owns(const Handle& handle) const {
     return handle.storage_ == this && records_[handle.id_].generation == handle.generation_;
+  }
+  // Null if the handle is null or stale.
+  static const Storage* Of(const Handle& handle) {
+    return handle.storage_ != nullptr && handle.storage_->Owns(handle) ? handle.storage_ : nullptr;
   }
   [[gnu::always_inline]] Id IdOf(const Handle& handle) const {
     return Owns(handle) ? handle.id_ : 0;
@@ -255,6 +261,7 @@ class Storage {
   // Whether an edit has been committed since the graph was built.
   bool is_edited = false;
   std::shared_ptr<Journal> journal;
+  Supervisor* supervisor = nullptr;
 
  private:
   struct LocationRecord {

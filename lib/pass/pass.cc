@@ -1,10 +1,12 @@
 #include "graft/pass/pass.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "graft/ir/status.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
 
@@ -28,6 +30,7 @@ std::string FlagName(const Pass& pass, const PassOption& option) {
 Exactness ExactnessOf(const Pass& pass) {
   Exactness exactness = Exactness::kExact;
   for (const Stage& stage : pass.stages) {
+    exactness = std::max(exactness, stage.exactness);
     for (const Rule& rule : stage.rules) exactness = std::max(exactness, rule.options().exactness);
   }
   return exactness;
@@ -71,6 +74,21 @@ absl::Status PassRegistry::Register(Pass pass) {
   }
   pass.index = index;
   passes_.emplace(index, std::move(pass));
+  return absl::OkStatus();
+}
+
+absl::Status PassRegistry::Extend(Pass more) {
+  GRAFT_ASSIGN_OR_RETURN(const Pass* found, Find(more.name));
+  if (!more.options.empty()) return Invalid("an extension of ", more.name, " cannot add options");
+  for (const std::string& name : more.post_hooks) {
+    GRAFT_ASSIGN_OR_RETURN(const Pass* hook, Find(name));
+    if (hook == found || !hook->post_hooks.empty()) {
+      return Invalid("the post hook ", name, " of ", more.name, " could form a cycle");
+    }
+  }
+  Pass& pass = passes_[*found->index];
+  std::ranges::move(more.stages, std::back_inserter(pass.stages));
+  std::ranges::move(more.post_hooks, std::back_inserter(pass.post_hooks));
   return absl::OkStatus();
 }
 

@@ -6,14 +6,17 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "graft/ir/analysis.h"
 #include "graft/ir/status.h"
+#include "lib/pass/plan.h"
 #include "lib/rewrite/driver.h"
+#include "lib/rewrite/supervisor.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
 
 namespace graft {
 namespace {
+
+using internal::PreparedStage;
 
 // Passes that still change something after this many rounds, without removing operators, are taken
 // to undo each other.
@@ -62,16 +65,6 @@ void Accumulate(Report part, Report& sum) {
   sum.reached_max_rewrites = part.reached_max_rewrites;
 }
 
-bool HasAnyOf(const Module& module, std::span<const internal::OpId> ops) {
-  for (int i = 0; i < module.num_graphs(); ++i) {
-    const internal::Storage& storage = module.graph(i).storage();
-    for (internal::Id id = storage.operators.first; id != 0; id = storage[id].next) {
-      if (std::ranges::count(ops, storage[id].op) != 0) return true;
-    }
-  }
-  return false;
-}
-
 bool HasRule(const PassRegistry& registry, const std::string& name) {
   for (const Pass* pass : registry.passes()) {
     for (const Stage& stage : pass->stages) {
@@ -79,12 +72,6 @@ bool HasRule(const PassRegistry& registry, const std::string& name) {
     }
   }
   return false;
-}
-
-Report IdleReport(const RuleSet& rules) {
-  Report report;
-  for (const Rule& rule : rules.rules()) report.rules.emplace_back().name = rule.name();
-  return report;
 }
 
 class Pipeline {
@@ -102,6 +89,7 @@ class Pipeline {
       const absl::StatusOr<const Pass*> pass = registry_.Find(name);
       if (!pass.ok() && !HasRule(registry_, name)) return pass.status();
       skipped.insert(pass.value_or(nullptr));
+      if (pass.ok()) SkipRulesOf(**pass);
     }
     for (const std::string& name : names) {
       GRAFT_ASSIGN_OR_RETURN(const Pass* pass, registry_.Find(name));
@@ -114,7 +102,8 @@ class Pipeline {
         pending.pop_back();
         if (skipped.contains(next) || !AppliesTo(*next, module_.dialect())) continue;
         plan_.push_back(next);
-        GRAFT_RETURN_IF_ERROR(Prepare(*next));
+        if (const absl::Status status = Prepare(*next); !status.ok())
+          return Within(status, next->name);
         if (!options_.run_post_hooks) continue;
         for (auto hook = next->post_hooks.rbegin(); hook != next->post_hooks.rend(); ++hook) {
           pending.push_back(*registry_.Find(*hook));
@@ -129,12 +118,12 @@ class Pipeline {
       known_operators_.Learn(module_);
       observers_.insert(observers_.begin(), &known_operators_);
     }
-    operators_ = CountOperators(module_);
+    census_.Take(module_);
     // The passes that have run since the last change. Once those are all, the list has settled.
     std::set<const Pass*> quiet;
     std::set<std::string> restless;
     const bool repeats = options_.repeat == Repeat::kUntilStable;
-    int64_t fewest_operators = operators_;
+    int64_t fewest_operators = census_.operators();
     size_t stalled = 0;  // Runs of a pass since there were fewer operators than ever.
     for (size_t i = 0; !report_.reached_max_rewrites; ++i, ++stalled) {
       if (repeats ? quiet.size() == prepared_.size() : i == plan_.size()) break;
@@ -145,27 +134,21 @@ class Pipeline {
       }
       const Pass& pass = *plan_[i % plan_.size()];
       if (!quiet.insert(&pass).second && repeats) continue;
-      const int64_t commits = report_.commits;
+      const int64_t commits = report_.commits - commits_of_functions_;
       if (const absl::Status status = RunPass(pass); !status.ok()) {
         return internal::IsRestless(status) ? GiveUp(Within(status, pass.name))
                                             : Within(status, pass.name);
       }
-      if (report_.commits == commits) continue;
+      if (report_.commits - commits_of_functions_ == commits) continue;
       quiet.clear();
-      if (operators_ < fewest_operators) fewest_operators = operators_, stalled = 0;
+      if (census_.operators() < fewest_operators)
+        fewest_operators = census_.operators(), stalled = 0;
       if (stalled >= kMostRounds / 2 * plan_.size()) restless.insert(pass.name);
     }
     return std::move(report_);
   }
 
  private:
-  struct PreparedStage {
-    const Stage* stage;
-    RuleSet rules;
-    std::vector<internal::OpId> needs;
-    internal::Bookmarks bookmarks = {};
-  };
-
   absl::StatusOr<PipelineReport> GiveUp(const absl::Status& why) {
     if (options_.must_settle) return why;
     report_.passes.back().report.warnings.push_back(
@@ -195,7 +178,7 @@ class Pipeline {
     std::vector<std::string_view> names;
     for (const Pass* pass : plan_) {
       for (const PreparedStage& stage : prepared_.at(pass)) {
-        for (const Rule& rule : stage.rules.rules()) names.emplace_back(rule.name());
+        for (const Rule* rule : stage.rules()) names.emplace_back(rule->name());
       }
     }
     if (std::ranges::count(names, options_.explain) != 0) return absl::OkStatus();
@@ -203,25 +186,40 @@ class Pipeline {
                                    DidYouMean(options_.explain, names)));
   }
 
-  absl::Status Prepare(const Pass& pass) {
-    const auto [at, is_new] = prepared_.try_emplace(&pass);
+  // A dialect may offer some rules of other passes under a name of its own.
+  void SkipRulesOf(const Pass& pass) {
     for (const Stage& stage : pass.stages) {
-      if (!is_new || (!stage.dialect.empty() && stage.dialect != module_.dialect())) continue;
-      std::vector<internal::OpId> needs;
-      for (const std::string& op : stage.needs) {
-        needs.push_back(module_.registry().table().Find(op));
-        if (module_.registry().Find(op) != nullptr) continue;
-        return Invalid(pass.name, " needs the operator ", op, ", which is not registered");
-      }
-      std::vector<Rule> wanted = stage.rules;
-      std::erase_if(wanted, [&](const Rule& rule) {
-        return std::ranges::count(options_.skip, rule.name()) != 0;
-      });
-      absl::StatusOr<RuleSet> rules = RuleSet::Compile(module_.registry(), std::move(wanted));
-      if (!rules.ok()) return Within(rules.status(), pass.name);
-      at->second.push_back({&stage, *std::move(rules), std::move(needs)});
+      if (stage.dialect.empty() || stage.dialect != module_.dialect()) continue;
+      for (const Rule& rule : stage.rules)
+        skipped_.emplace(rule.name(), rule.pattern().term().get());
     }
+  }
+
+  bool IsSkipped(const Rule& rule) const {
+    return std::ranges::count(options_.skip, rule.name()) != 0 ||
+           skipped_.contains({rule.name(), rule.pattern().term().get()});
+  }
+
+  absl::Status Prepare(const Pass& pass) {
+    if (prepared_.contains(&pass)) return absl::OkStatus();
+    const auto is_skipped = [&](const Rule& rule) { return IsSkipped(rule); };
+    GRAFT_ASSIGN_OR_RETURN(prepared_[&pass],
+                           PreparedStage::AllOf(pass, module_, is_skipped, options_.explain));
     return absl::OkStatus();
+  }
+
+  PassReport& EntryOf(const Pass& pass) {
+    const auto known = std::ranges::find(report_.passes, pass.name, &PassReport::name);
+    if (known != report_.passes.end()) return *known;
+    std::vector<RuleReport>& rules =
+        report_.passes.emplace_back(PassReport{pass.name}).report.rules;
+    for (const PreparedStage& stage : prepared_.at(&pass)) {
+      for (const Rule* rule : stage.rules()) {
+        if (std::ranges::count(rules, rule->name(), &RuleReport::name) == 0)
+          rules.push_back({rule->name()});
+      }
+    }
+    return report_.passes.back();
   }
 
   Attrs OptionsOf(const Pass& pass) const {
@@ -235,39 +233,24 @@ class Pipeline {
 
   absl::Status RunPass(const Pass& pass) {
     if (options_.progress) options_.progress(pass);
-    const auto known = std::ranges::find(report_.passes, pass.name, &PassReport::name);
-    PassReport& entry =
-        known != report_.passes.end() ? *known : report_.passes.emplace_back(PassReport{pass.name});
+    PassReport& entry = EntryOf(pass);
     const auto start = std::chrono::steady_clock::now();
-    const int64_t commits = report_.commits;
+    const int64_t operators = census_.operators();
     Context context(OptionsOf(pass));
     for (PreparedStage& stage : prepared_.at(&pass)) {
       if (report_.reached_max_rewrites) break;
-      GRAFT_RETURN_IF_ERROR(RunStage(stage, context, entry.report));
+      GRAFT_RETURN_IF_ERROR(RunStage(stage, context, entry));
     }
     const std::set<std::string> given(entry.report.warnings.begin(), entry.report.warnings.end());
     for (const std::string& warning : context.warnings()) {
       if (!given.contains(warning)) entry.report.warnings.push_back(warning);
     }
-    const auto has_function = [](const Stage& stage) { return stage.function != nullptr; };
-    if (report_.commits != commits || std::ranges::any_of(pass.stages, has_function)) {
-      const int64_t before = std::exchange(operators_, CountOperators(module_));
-      entry.operators_removed += before - operators_;
-    }
+    entry.operators_removed += operators - census_.operators();
     entry.time += std::chrono::steady_clock::now() - start;
     return absl::OkStatus();
   }
 
-  absl::Status RunStage(PreparedStage& prepared, Context& context, Report& sum) {
-    const Stage& stage = *prepared.stage;
-    const bool explains =
-        std::ranges::count(prepared.rules.rules(), options_.explain, &Rule::name) != 0;
-    if (!explains && !prepared.needs.empty() && !HasAnyOf(module_, prepared.needs)) {
-      Accumulate(IdleReport(prepared.rules), sum);
-      return absl::OkStatus();
-    }
-    if (stage.function) GRAFT_RETURN_IF_ERROR(stage.function(module_, context));
-    if (stage.rules.empty()) return absl::OkStatus();
+  RewriteOptions OptionsFor(const Stage& stage, Context& context) const {
     RewriteOptions options = {.reuse = stage.reuse,
                               .order = stage.order,
                               .repeat = stage.repeat,
@@ -278,15 +261,52 @@ class Pipeline {
                               .targets = options_.targets.value_or(std::vector<const Target*>()),
                               .max_growth = stage.max_growth};
     if (options_.max_rewrites) options.max_rewrites = *options_.max_rewrites - report_.commits;
-    if (explains) options.explain = options_.explain;
+    return options;
+  }
+
+  absl::Status RunFunction(const Stage& stage, Context& context, PassReport& entry) {
+    // It may change the module in ways that are no commits, and could not be stopped.
+    const bool is_at_limit = report_.commits == options_.max_rewrites && stage.rules.empty();
+    if (stage.exactness > options_.allow || is_at_limit) return absl::OkStatus();
+    internal::Supervisor supervisor(module_, OptionsFor(stage, context),
+                                    {entry.name, wildcard(), nullptr, {stage.exactness}});
+    GRAFT_RETURN_IF_ERROR(stage.function(module_, context));
+    census_.Take(module_);
+    Report& report = supervisor.report;
+    report_.commits += report.commits;
+    commits_of_functions_ += report.commits;
+    report_.reached_max_rewrites = report.reached_max_rewrites;
+    if (report.commits == 0) report.rules.clear();
+    Accumulate(std::move(report), entry.report);
+    return absl::OkStatus();
+  }
+
+  absl::Status RunStage(PreparedStage& prepared, Context& context, PassReport& entry) {
+    const Stage& stage = prepared.stage();
+    if (!prepared.IsNeeded(census_)) return absl::OkStatus();
+    if (stage.function) GRAFT_RETURN_IF_ERROR(RunFunction(stage, context, entry));
+    GRAFT_RETURN_IF_ERROR(prepared.Update(module_.registry(), census_).status());
+    for (bool goes_on = prepared.compiled().has_value();
+         goes_on && !report_.reached_max_rewrites;) {
+      GRAFT_RETURN_IF_ERROR(RunRules(prepared, context, entry.report));
+      if (stage.repeat != Repeat::kUntilStable) break;
+      GRAFT_ASSIGN_OR_RETURN(goes_on, prepared.Update(module_.registry(), census_));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RunRules(PreparedStage& prepared, Context& context, Report& sum) {
+    RewriteOptions options = OptionsFor(prepared.stage(), context);
+    if (prepared.is_explained()) options.explain = options_.explain;
     const bool has_rounds = options_.repeat == Repeat::kUntilStable;
     GRAFT_ASSIGN_OR_RETURN(Report report,
-                           internal::RewriteChanged(module_, prepared.rules, options,
-                                                    has_rounds ? &prepared.bookmarks : nullptr));
+                           internal::RewriteChanged(module_, *prepared.compiled(), options,
+                                                    has_rounds ? &prepared.bookmarks() : nullptr));
+    if (report.commits > 0) census_.Take(module_);
     report_.commits += report.commits;
     report_.reached_max_rewrites = report.reached_max_rewrites;
     // The last run says why the rule does not apply to the model as it ends up.
-    if (explains) sum.near_misses = std::move(report.near_misses);
+    if (prepared.is_explained()) sum.near_misses = std::move(report.near_misses);
     Accumulate(std::move(report), sum);
     return absl::OkStatus();
   }
@@ -298,7 +318,10 @@ class Pipeline {
   KnownOperatorsOnly known_operators_;
   std::vector<const Pass*> plan_;
   std::map<const Pass*, std::vector<PreparedStage>> prepared_;
-  int64_t operators_ = 0;
+  std::set<std::pair<std::string_view, const void*>> skipped_;
+  internal::Census census_;
+  // A function need not know when it is done, so only rules keep the passes going.
+  int64_t commits_of_functions_ = 0;
   PipelineReport report_;
 };
 

@@ -195,9 +195,10 @@ class Lowering {
     }
     const auto count = static_cast<uint32_t>(op.children.size());
     const uint32_t present = CountPresent(op);
-    const Slot out = NewSlots(count);
+    const uint32_t taken = count + op.open_operands;
+    const Slot out = NewSlots(taken);
     const OpId first = op.ops.empty() ? kNoOp : op.ops[0];
-    Emit({op.index < 0 ? Do::kOp : Do::kListOp, first, in, out, count, present, op.can_swap ? 2 : 1,
+    Emit({op.index < 0 ? Do::kOp : Do::kListOp, first, in, out, taken, present, op.can_swap ? 2 : 1,
           id, op.Admits(first), op.ops.size() > 1 || op.other_admission != Admission::kRefused,
           op.is_private});
     if (op.can_swap) Emit({.kind = Do::kSwap, .out = out});

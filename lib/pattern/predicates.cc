@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "graft/ir/graph.h"
+#include "graft/ir/limits.h"
 #include "graft/ir/module.h"
 #include "graft/pattern/pattern.h"
 #include "lib/ir/spelling.h"
@@ -22,14 +23,15 @@ using internal::Term;
 
 constexpr size_t kLargestExpression = 1000;
 
-Pattern Test(const Pattern& pattern, std::string text, std::string what,
+Pattern Test(const Pattern& pattern, std::string text, std::string what, Attr wish,
              std::function<bool(Value)> test, Looked looks = Looked::kNear) {
   return Pattern(std::make_shared<const Term>(Term{.kind = Term::Kind::kTest,
                                                    .children = {pattern.term()},
                                                    .text = std::move(text),
                                                    .what = std::move(what),
                                                    .test = std::move(test),
-                                                   .looks = looks}));
+                                                   .looks = looks,
+                                                   .wish = std::move(wish)}));
 }
 
 const Attr& AttrOfNodeOrCallee(Node node, std::string_view key) {
@@ -103,14 +105,15 @@ Pattern SameNode(Node node, const absl::flat_hash_map<Node, Pattern>& patterns) 
 namespace internal {
 
 Pattern HasType(const Pattern& pattern, const Type& type) {
-  return Test(pattern, Cat("has_type(", ToString(type), ")"), Cat("of type ", ToString(type)),
+  return Test(pattern, Cat("has_type(", ToString(type), ")"), Cat("of type ", ToString(type)), type,
               [type](Value value) { return value.type() == type; });
 }
 
 Pattern HasDType(const Pattern& pattern, std::vector<DType> dtypes) {
   const std::string names = absl::StrJoin(
       dtypes, " or ", [](std::string* out, DType dtype) { *out += DTypeName(dtype); });
-  return Test(pattern, Cat("has_dtype(", names, ")"), names,
+  Attr wish = dtypes.size() == 1 ? Attr(Type(dtypes[0], Shape::Unranked())) : Attr();
+  return Test(pattern, Cat("has_dtype(", names, ")"), names, std::move(wish),
               [any = std::move(dtypes)](Value value) {
                 return std::ranges::find(any, value.dtype()) != any.end();
               });
@@ -118,28 +121,30 @@ Pattern HasDType(const Pattern& pattern, std::vector<DType> dtypes) {
 
 Pattern HasShape(const Pattern& pattern, const Shape& shape) {
   return Test(pattern, Cat("has_shape(", ToString(shape), ")"), Cat("of shape ", ToString(shape)),
+              Type(DType::kUnknown, shape),
               [shape](Value value) { return value.shape() == shape; });
 }
 
 Pattern HasStaticShape(const Pattern& pattern) {
-  return Test(pattern, "has_static_shape()", "of a static shape",
+  return Test(pattern, "has_static_shape()", "of a static shape", {},
               [](Value value) { return value.shape().is_static(); });
 }
 
 Pattern HasRank(const Pattern& pattern, int rank) {
+  const Shape open = Dims(std::clamp(rank, 0, kMaxRank), kDynamic);
   return Test(pattern, Cat("has_rank(", rank, ")"), Cat("of rank ", rank),
-              [rank](Value value) { return value.rank() == rank; });
+              Type(DType::kUnknown, open), [rank](Value value) { return value.rank() == rank; });
 }
 
 Pattern IsQuantized(const Pattern& pattern, bool quantized) {
   return Test(pattern, quantized ? "is_quantized()" : "is_quantized(false)",
-              quantized ? "quantized" : "free of quantization",
+              quantized ? "quantized" : "free of quantization", {},
               [quantized](Value value) { return value.type().is_quantized() == quantized; });
 }
 
 Pattern HasUses(const Pattern& pattern, int count) {
   return Test(
-      pattern, Cat("has_uses(", count, ")"), Cat("used exactly ", count, " times"),
+      pattern, Cat("has_uses(", count, ")"), Cat("used exactly ", count, " times"), {},
       [count](Value value) {
         int seen = 0;
         for (auto at = value.uses().begin(); at != Uses::end() && seen <= count; ++at) ++seen;
@@ -150,16 +155,26 @@ Pattern HasUses(const Pattern& pattern, int count) {
 
 Pattern HasAttrs(const Pattern& pattern, const Attrs& attrs) {
   const std::string spelled = graft::ToString(attrs);
+  std::vector<Attr> wish;
+  for (const auto& [key, value] : attrs) wish.insert(wish.end(), {key, value});
   return Test(pattern, Cat("has_attr(", spelled, ")"), Cat("a node with ", spelled),
-              [attrs](Value value) {
+              std::move(wish), [attrs](Value value) {
                 return std::ranges::all_of(attrs, [&](const Attrs::Entry& wanted) {
                   return AttrMatches(AttrOfNodeOrCallee(value.node(), wanted.first), wanted.second);
                 });
               });
 }
 
-Pattern Where(const Pattern& pattern, std::string what, std::function<bool(Value)> test) {
-  return Test(pattern, "", std::move(what), std::move(test), Looked::kAtTests);
+Attrs WishedAttrs(const Term& term) {
+  Attrs attrs;
+  const std::vector<Attr> list = term.wish.as_list();
+  for (size_t i = 1; i < list.size(); i += 2) attrs.Set(list[i - 1].as_string(), list[i]);
+  return attrs;
+}
+
+Pattern Where(const Pattern& pattern, std::string what, std::function<bool(Value)> test,
+              Attr wish) {
+  return Test(pattern, "", std::move(what), std::move(wish), std::move(test), Looked::kAtTests);
 }
 
 }  // namespace internal
@@ -171,15 +186,16 @@ ConstantPattern is_constant(double value, double tolerance) {
     return constant.constant() != nullptr && AllElementsAre(*constant.constant(), value, tolerance);
   };
   return ConstantPattern(
-      Test(is_constant(), Cat("is(", number, ")"), "all " + number, test).term());
+      Test(is_constant(), Cat("is(", number, ")"), "all " + number, value, test).term());
 }
 
 ConstantPattern is_expr(Tensor tensor) {
   const std::string spelled = internal::SpellTensor(tensor, /*brief=*/true);
-  const auto test = [tensor = std::move(tensor)](Value constant) {
+  const auto test = [tensor](Value constant) {
     return constant.graph().storage().TensorOf(constant.id()) == tensor;
   };
-  return ConstantPattern(Test(is_constant(), Cat("is(", spelled, ")"), spelled, test).term());
+  return ConstantPattern(
+      Test(is_constant(), Cat("is(", spelled, ")"), spelled, std::move(tensor), test).term());
 }
 
 ValuePattern is_expr(Value value) {

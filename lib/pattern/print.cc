@@ -27,6 +27,8 @@ constexpr auto kTraitNames = std::to_array<std::pair<Trait, const char*>>({
     {Trait::kCall, "call"},
     {Trait::kConditional, "conditional"},
     {Trait::kStorage, "storage"},
+    {Trait::kLoop, "loop"},
+    {Trait::kQuantizes, "quantizes"},
 });
 
 // NOLINTBEGIN(misc-no-recursion): as deep as the pattern.
@@ -117,6 +119,7 @@ class Printer {
 std::string HeadToString(const Term& term) {
   const OpChoice& ops = term.ops;
   if (ops.symbol != 0) return {ops.symbol};
+  if (ops.meaning != nullptr) return std::string(ops.meaning->name);
   if (ops.names.size() == 1) return ops.names[0];
   if (!ops.names.empty()) return Cat("(", absl::StrJoin(ops.names, "|"), ")");
   std::vector<const char*> traits;

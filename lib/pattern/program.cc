@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "graft/ir/status.h"
+#include "lib/pattern/placement.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
 
@@ -75,7 +76,7 @@ class Compiler {
       case Term::Kind::kAbsent:
         return {.kind = Kind::kAbsent};
       case Term::Kind::kOp:
-        return TranslateOp(term);
+        return term.ops.meaning != nullptr ? TranslateMeaning(term) : TranslateOp(term);
       case Term::Kind::kTest:
         return Guarded(term, {.kind = Kind::kTest});
       case Term::Kind::kBody:
@@ -137,10 +138,42 @@ class Compiler {
     }
   }
 
+  // An alternative for each place in which operators have the meaning's operands.
+  Step TranslateMeaning(const Term& term) {
+    const std::vector<Placement> placements = PlacementsOf(registry_.table(), term);
+    Step either = {.kind = Kind::kEither, .index = static_cast<int>(placements.size())};
+    for (const Placement& placement : placements) {
+      Step op = {.kind = Kind::kOp, .covers = true, .term = &term};
+      op.any_operands = term.children.empty();
+      for (const Term* operand : placement.operands) {
+        if (operand == nullptr) {
+          operand = program_.fillers.emplace_back(maybe(wildcard()).term()).get();
+        }
+        AddOperand(*operand, op);
+      }
+      FindList(term, op);
+      op.ops = placement.ops;
+      if (op.index < 0) op.open_operands = std::max<int>(placement.most - op.children.size(), 0);
+      Tabulate(term, op);
+      if (placements.size() == 1) return op;
+      either.children.push_back(Append(std::move(op)));
+    }
+    return either;
+  }
+
   Step TranslateOp(const Term& term) {
     Step op = {.kind = Kind::kOp, .covers = true};
     op.any_operands = term.any_operands;
     for (const TermPtr& operand : term.children) AddOperand(*operand, op);
+    const int required = FindList(term, op);
+    const bool is_open = op.any_operands || op.index >= 0;
+    Admit(term, required, is_open ? OpDef::kAnyNumber : static_cast<int>(op.children.size()), op);
+    Tabulate(term, op);
+    return op;
+  }
+
+  // Gives the least number of operands that the step matches.
+  int FindList(const Term& term, Step& op) {
     int required = 0;
     for (int i = 0; i < std::ssize(op.children); ++i) {
       const Kind kind = step(op.children[i]).kind;
@@ -152,20 +185,13 @@ class Compiler {
         required = op.index < 0 ? i + 1 : i;
       }
     }
-    const bool is_open = op.any_operands || op.index >= 0;
-    Admit(term, required, is_open ? OpDef::kAnyNumber : static_cast<int>(op.children.size()), op);
-    return op;
+    return required;
   }
 
   // Resolves the operators of `term`, which gives them `fewest` to `most` operands.
   void Admit(const Term& term, int fewest, int most, Step& op) {
     const OpChoice& choice = term.ops;
     const Registry::Table& table = registry_.table();
-    const bool can_swap = (op.index >= 0 ? op.index : std::ssize(op.children)) >= 2;
-    const auto admission = [&](bool is_commutative) {
-      return can_swap && choice.commutative.value_or(is_commutative) ? Admission::kEitherOrder
-                                                                     : Admission::kInOrder;
-    };
     const auto fits = [&](const OpDef& def) {
       return fewest <= def.max_operands && most >= def.min_operands;
     };
@@ -191,7 +217,19 @@ class Compiler {
     if (choice.symbol != 0 && ids.empty()) {
       status_.Update(Invalid("no registered operator has the symbol ", HeadToString(term)));
     }
-    if (choice.names.empty() && choice.symbol == 0 && choice.traits == Trait::kNone) {
+  }
+
+  void Tabulate(const Term& term, Step& op) {
+    const OpChoice& choice = term.ops;
+    const Registry::Table& table = registry_.table();
+    const bool can_swap = (op.index >= 0 ? op.index : std::ssize(op.children)) >= 2;
+    const auto admission = [&](bool is_commutative) {
+      return can_swap && choice.commutative.value_or(is_commutative) ? Admission::kEitherOrder
+                                                                     : Admission::kInOrder;
+    };
+    auto& ids = op.ops;
+    if (choice.names.empty() && choice.symbol == 0 && choice.traits == Trait::kNone &&
+        choice.meaning == nullptr) {
       op.other_admission = admission(false);
     }
     op.can_swap = op.other_admission == Admission::kEitherOrder;
@@ -348,6 +386,20 @@ absl::StatusOr<ProgramPtr> CompileProgram(const Registry& registry, const TermPt
   return Compiler(registry).Run(pattern);
 }
 // NOLINTEND(misc-no-recursion)
+
+std::optional<std::vector<OpId>> RootOperators(const Program& program) {
+  std::vector<OpId> ops;
+  for (std::vector<StepId> pending = {program.root}; !pending.empty();) {
+    const Step& step = program.steps[pending.back()];
+    pending.pop_back();
+    const std::span<const StepId> same = step.SameNodeChildren();
+    pending.insert(pending.end(), same.begin(), same.end());
+    if (!same.empty()) continue;
+    if (step.kind != Step::Kind::kOp || step.other_admission != Admission::kRefused) return {};
+    ops.insert(ops.end(), step.ops.begin(), step.ops.end());
+  }
+  return ops;
+}
 
 ProgramPtr Explaining(const Program& program) {
   auto copy = std::make_shared<Program>(program);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -60,6 +61,8 @@ struct Step {
   Admission other_admission = Admission::kRefused;
   // For kOp, the position of its variadic child, or -1.
   int index = -1;
+  // For kOp: how many further operands it leaves open.
+  int open_operands = 0;
   Ids children = {};
   // Ascending.
   absl::InlinedVector<OpId, 4> ops = {};
@@ -99,11 +102,16 @@ struct Program : std::enable_shared_from_this<Program> {
   int depth = 0;
   const Registry::Table* registry = nullptr;
   TermPtr pattern;
+  // Terms that compiling made up.
+  std::vector<TermPtr> fillers;
 };
 
 using ProgramPtr = std::shared_ptr<const Program>;
 
 absl::StatusOr<ProgramPtr> CompileProgram(const Registry& registry, const TermPtr& pattern);
+
+// The operators that its root can be. Nothing if they are not limited.
+std::optional<std::vector<OpId>> RootOperators(const Program& program);
 
 // The same program in a slower form, whose searches can say why they failed.
 ProgramPtr Explaining(const Program& program);

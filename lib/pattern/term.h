@@ -21,6 +21,10 @@ struct OpChoice {
   Trait traits = Trait::kNone;
   char symbol = 0;
   std::optional<bool> commutative = std::nullopt;
+  // Those that may have this meaning, in a kind whose bit is set. The children are then the
+  // meaning's operands, and any others are left open.
+  const MeaningId* meaning = nullptr;
+  uint64_t kinds = 0;
 };
 
 // What a test reads, or what the outcome of a search has depended on.
@@ -62,7 +66,13 @@ struct Term {
   std::string what = {};
   std::function<bool(Value)> test = nullptr;
   Looked looks = Looked::kAtTests;
+  // What would pass the test, for those who build from a pattern: a partial type, a tensor, a
+  // number, or a list of keys and attributes. None if that is not known.
+  Attr wish = {};
 };
+
+// The attributes that a test asks for.
+Attrs WishedAttrs(const Term& term);
 
 // Only the operators of an operator pattern: "add", "(add|mul)".
 std::string HeadToString(const Term& term);

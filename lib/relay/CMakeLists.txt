@@ -8,6 +8,11 @@ graft_library(relay
     expr_parser.cc
     frame.cc
     lexer.cc
+    meanings/arithmetic.cc
+    meanings/layers.cc
+    meanings/meanings.cc
+    meanings/moves.cc
+    meanings/sketches.cc
     metadata.cc
     metadata_json.cc
     ndarray.cc
@@ -30,7 +35,7 @@ graft_library(relay
     typing.cc
     window.cc
     writer.cc
-  PUBLIC graft::core
+  PUBLIC graft::core graft::meaning
   PRIVATE
-    graft::eval absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::str_format
+    absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::str_format
     absl::strings $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

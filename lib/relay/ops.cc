@@ -8,6 +8,7 @@
 #include "graft/ir/graph.h"
 #include "graft/relay/relay.h"
 #include "lib/relay/conventions.h"
+#include "lib/relay/meanings/meanings.h"
 #include "lib/relay/op_tools.h"
 
 namespace graft::relay {
@@ -148,11 +149,13 @@ absl::Status RegisterOps(Registry& registry) {
                          AddQuantizingOps, AddAnnotationOps, AddUntypedOps}) {
     add(ops);
   }
+  std::vector<std::string> names;
   for (OpDef& op : ops) {
+    names.push_back(op.name);
     Guard(op);
     GRAFT_RETURN_IF_ERROR(registry.Register(std::move(op)));
   }
-  return absl::OkStatus();
+  return DefineMeanings(registry, std::move(names));
 }
 
 CallBuilder CompositeCall() {

@@ -51,6 +51,7 @@ TypeOr ArangeType(const OpCall& call) {
 TensorOr Arange(const OpCall& call) {
   const Type& type = call.results[0];
   const std::vector<double> range = RangeOf(call);
+  if (range.size() < 3) return Invalid("start, stop and step must be single numbers");
   std::vector<double> numbers(type.shape()[0]);
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = range[0] + (range[2] * i);
   return eval::Cast(Tensor::Of(type.shape(), std::move(numbers)), type.dtype());

@@ -208,7 +208,7 @@ TypeOr DequantizedType(const OpCall& call) { return ConvertedType(call, DType::k
 
 void AddQuantizingOps(Ops& ops) {
   const Attrs last_axis = {{"axis", -1}};
-  Add(ops, {"qnn.quantize", 3, QuantizedType, Quantize, last_axis});
+  Add(ops, {"qnn.quantize", 3, QuantizedType, Quantize, last_axis, Trait::kQuantizes});
   Add(ops, {"qnn.dequantize", 3, DequantizedType, Dequantize, last_axis, Trait::kDecompresses});
   Add(ops, {"qnn.requantize", 5, QuantizedType, Requantize,
             last_axis.With({{"rounding", "None"}, {"compute_dtype", "None"}, {"out_dtype", ""}})});

@@ -31,7 +31,8 @@ class Twins {
     const Id target = action.target;
     switch (action.kind) {
       case Action::Kind::kReplace:
-        return !Rebuilds(target, action.value);
+        return (action.replaces_node() || storage_[target].first_use != 0) &&
+               !Rebuilds(target, action.value);
       case Action::Kind::kRetire:
         return !IsRebuilt(target);
       case Action::Kind::kSetOperand:

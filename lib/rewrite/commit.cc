@@ -5,13 +5,9 @@
 #include <utility>
 
 #include "graft/ir/status.h"
-#include "graft/rewrite/edit.h"
-#include "lib/rewrite/change.h"
 #include "lib/rewrite/edit_checks.h"
-#include "lib/rewrite/keeper.h"
 
-namespace graft {
-namespace internal {
+namespace graft::internal {
 
 using Kind = Action::Kind;
 
@@ -408,24 +404,4 @@ void Committer::Undo() {
   }
 }
 
-}  // namespace internal
-
-absl::Status ApplyEdit(Graph& graph, const std::function<Outcome(Edit&)>& stage) {
-  Context context;
-  internal::Draft draft(graph.storage(), context);
-  Edit edit(draft);
-  const Outcome outcome = stage(edit);
-  GRAFT_RETURN_IF_ERROR(draft.mistake);
-  if (!outcome.accepted()) return outcome.status();
-  if (!draft.status.ok() || !ChangesAnything(draft)) return draft.status;
-  if (graph.storage().table().has_checks) {
-    internal::Keeper keeper(draft);
-    keeper.Survey(nullptr);
-    GRAFT_RETURN_IF_ERROR(keeper.FindFault());
-  }
-  internal::Agenda no_sweep(graph.storage());
-  if (internal::Committer(draft, no_sweep).Apply(0)) draft.Clear();
-  return draft.status;
-}
-
-}  // namespace graft
+}  // namespace graft::internal

@@ -87,6 +87,7 @@ struct Draft {
     kinds |= Action::Bit(action.kind);
   }
   bool Has(auto... any_kind) const { return (kinds & Action::Bit(any_kind...)) != 0; }
+  bool is_abandoned() const { return absl::IsCancelled(status); }
   // Whether the edit only creates, replaces and retires, as most do.
   bool is_plain() const {
     return (kinds & ~Action::Bit(Action::Kind::kReplace, Action::Kind::kRetire)) == 0;

@@ -215,7 +215,7 @@ class Driver {
       return Fail(attempt, draft_.mistake);
     if (!outcome.accepted()) return Reject(attempt, outcome);
     if (!draft_.status.ok()) [[unlikely]]
-      return Fail(attempt, draft_.status);
+      return RejectSpoilt(attempt, draft_.status);
     const Exactness exactness = outcome.exactness().value_or(attempt.rule.options().exactness);
     if (exactness > options_.allow) [[unlikely]]
       return RejectInexact(attempt, exactness);
@@ -313,7 +313,17 @@ class Driver {
   }
 
   [[gnu::noinline]] Step Reject(const Attempt& attempt, const Outcome& outcome) {
-    if (!outcome.declined()) return Fail(attempt, outcome.status());
+    return outcome.declined() ? PassOver(attempt, outcome)
+                              : RejectSpoilt(attempt, outcome.status());
+  }
+
+  // What goes wrong after an edit was abandoned follows from that.
+  [[gnu::cold]] Step RejectSpoilt(const Attempt& attempt, const absl::Status& error) {
+    if (!draft_.is_abandoned()) return Fail(attempt, error);
+    return PassOver(attempt, Decline(ToStd(draft_.status.message())));
+  }
+
+  [[gnu::always_inline]] Step PassOver(const Attempt& attempt, const Outcome& outcome) {
     draft_.Discard();
     if (std::exchange(draft_.has_looked_far, false) || !attempt.rule.options().is_local) Doubt();
     ++attempt.counts.declined;

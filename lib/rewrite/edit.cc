@@ -99,7 +99,8 @@ void NoteOriginal(Draft& draft, Id replacement, Id old) {
   const Storage& storage = draft.storage;
   const Id producer = storage.NodeOf(value);
   const bool is_new = storage[producer].has(internal::Record::kStaged);
-  if (!is_new || storage[value].op != storage[old].op) draft.is_change = true;
+  const bool differs = !is_new || storage[value].op != storage[old].op;
+  if (differs && (retire != 0 || storage[old].first_use != 0)) draft.is_change = true;
   if (is_new) Succeed(draft, producer, node);
   draft.Add({Kind::kReplace, old, value, retire});
 }
@@ -166,6 +167,8 @@ Context& Edit::context() const {
   return draft_.context;
 }
 const absl::Status& Edit::status() const { return draft_.status; }
+
+void Edit::Abandon(std::string_view reason) { Check(draft_, absl::CancelledError(ToAbsl(reason))); }
 
 Outcome Edit::Replace(Value old, Value replacement) {
   const Id id = ResolveOld(draft_, old, "the value to replace");

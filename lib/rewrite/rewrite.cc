@@ -8,15 +8,15 @@
 #include "graft/ir/status.h"
 #include "lib/pattern/explain.h"
 #include "lib/rewrite/driver.h"
+#include "lib/rewrite/supervisor.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
 
 namespace graft {
 namespace {
 
-absl::StatusOr<Report> RewriteGraphs(std::span<Graph* const> graphs, const RuleSet& rules,
-                                     const RewriteOptions& options,
-                                     internal::Bookmarks* bookmarks = nullptr) {
+absl::StatusOr<Report> DriveEach(std::span<Graph* const> graphs, const RuleSet& rules,
+                                 const RewriteOptions& options, internal::Bookmarks* bookmarks) {
   Report report;
   report.rules.resize(rules.rules().size());
   for (size_t i = 0; i < report.rules.size(); ++i) report.rules[i].name = rules.rules()[i].name();
@@ -34,6 +34,16 @@ absl::StatusOr<Report> RewriteGraphs(std::span<Graph* const> graphs, const RuleS
   }
   report.warnings = own.warnings();
   internal::SortNearestFirst(report.near_misses);
+  return report;
+}
+
+absl::StatusOr<Report> RewriteGraphs(std::span<Graph* const> graphs, const RuleSet& rules,
+                                     const RewriteOptions& options,
+                                     internal::Bookmarks* bookmarks = nullptr) {
+  internal::Supervisor* supervisor = graphs.empty() ? nullptr : graphs[0]->storage().supervisor;
+  if (supervisor == nullptr) return DriveEach(graphs, rules, options, bookmarks);
+  absl::StatusOr<Report> report = DriveEach(graphs, rules, supervisor->Bound(options), bookmarks);
+  if (report.ok()) supervisor->Count(*report);
   return report;
 }
 

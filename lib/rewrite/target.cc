@@ -136,15 +136,20 @@ std::vector<Target::Refusal> Target::Refusals(const Module& module, size_t limit
   for (int i = 0; i < module.num_graphs(); ++i) {
     const internal::Storage& storage = module.graph(i).storage();
     internal::CallView view(storage);
-    internal::ByOperator<const Forms*> known;
+    // The forms of each operator, and its latest use that was accepted.
+    internal::ByOperator<std::pair<const Forms*, internal::Id>> known;
     for (internal::Id id = storage.operators.first; id != 0 && refusals.size() < limit;
          id = storage[id].next) {
-      const OpCall& call = view.Of(id);
-      const Forms*& forms = known[*call.op];
-      if (forms == nullptr) forms = &table_->FormsOf(call.op->name);
-      const Outcome verdict = JudgeBy(*forms, call);
-      if (verdict.declined())
+      const OpDef& op = storage.op(storage[id].op);
+      auto& [forms, accepted] = known[op];
+      if (accepted != 0 && LookAlike(storage, id, accepted)) continue;
+      if (forms == nullptr) forms = &table_->FormsOf(op.name);
+      const Outcome verdict = JudgeBy(*forms, view.Of(id));
+      if (verdict.declined()) {
         refusals.push_back({storage.Make<Node>(id), std::string(verdict.reason())});
+      } else {
+        accepted = id;
+      }
     }
   }
   return refusals;

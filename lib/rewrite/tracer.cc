@@ -9,7 +9,7 @@ namespace graft {
 Outcome Tracer::BeforeCommit(const Commit& commit) {
   before_ = Cat(commit.rule.name(), " at ", commit.root_label, " (",
                 ExactnessName(commit.exactness), ")\n");
-  if (commit.changes.empty()) Append(before_, "  - ", ToString(commit.root), "\n");
+  if (commit.changes.empty() && commit.root) Append(before_, "  - ", ToString(commit.root), "\n");
   for (const Commit::Change& change : commit.changes) {
     Append(before_, "  - ", ToString(change.before.node()), "\n");
   }

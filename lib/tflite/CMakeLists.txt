@@ -17,9 +17,15 @@ graft_library(tflite
     builtins.cc
     calls.cc
     checks.cc
+    flex_options.cc
     graph_reader.cc
     graph_writer.cc
     input_file.cc
+    meanings/arithmetic.cc
+    meanings/layers.cc
+    meanings/layout.cc
+    meanings/moves.cc
+    meanings/sketches.cc
     metadata.cc
     ops.cc
     options.cc
@@ -33,7 +39,7 @@ graft_library(tflite
     tensor_writer.cc
     versions.cc
     writer.cc
-  PUBLIC graft::core
+  PUBLIC graft::core graft::meaning
   PRIVATE graft::support absl::flat_hash_map absl::strings)
 # Only the headers of FlatBuffers are used.
 target_include_directories(graft_tflite SYSTEM PRIVATE ${generated}
@@ -41,3 +47,6 @@ target_include_directories(graft_tflite SYSTEM PRIVATE ${generated}
 
 add_subdirectory(ops)
 add_subdirectory(targets)
+# Or else flexbuffers would need the library, to parse numbers that are never parsed here.
+set_source_files_properties(flex_options.cc PROPERTIES
+  COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0 SKIP_UNITY_BUILD_INCLUSION ON)

@@ -6,6 +6,8 @@
 
 #include <string_view>
 
+#include "graft/ir/node.h"
+
 namespace graft::tflite {
 
 // Operators that stand for a tensor which is neither computed nor a plain constant.
@@ -38,7 +40,7 @@ inline constexpr std::string_view kMax = "max";
 inline constexpr std::string_view kQuantizedDimension = "quantized_dimension";
 inline constexpr std::string_view kIsVariable = "is_variable";
 inline constexpr std::string_view kVariantTensors = "variant_tensors";
-inline constexpr std::string_view kSharedBuffer = "shared_buffer";
+using graft::kSharedBuffer;
 inline constexpr std::string_view kArenaOffset = "arena_offset";
 inline constexpr std::string_view kSignature = "signature";
 

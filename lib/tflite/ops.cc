@@ -1,13 +1,17 @@
 // The definitions of the dialect's operators.
 
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "graft/ir/status.h"
+#include "graft/tflite/targets.h"
 #include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
 #include "lib/tflite/builtins.h"
 #include "lib/tflite/checks.h"
 #include "lib/tflite/keys.h"
+#include "lib/tflite/meanings/meanings.h"
 #include "lib/tflite/ops/semantics.h"
 #include "lib/tflite/options.h"
 #include "lib/tflite/sparse.h"
@@ -24,6 +28,7 @@ OpDef Define(const Builtin& builtin) {
               .defaults = options.Defaults(),
               .symbol = builtin.symbol};
   if (builtin.name == "if") op.graph_attrs = {"then_subgraph_index", "else_subgraph_index"};
+  if (op.has(Trait::kLoop)) op.graph_attrs = {"cond_subgraph_index", "body_subgraph_index"};
   if (builtin.name == "call") op.graph_attrs = {"subgraph"};
   if (builtin.name == "stablehlo_composite") {
     op.graph_attrs = {"decomposition_subgraph_index"};
@@ -36,7 +41,9 @@ OpDef Define(const Builtin& builtin) {
 }  // namespace
 
 absl::Status RegisterOps(Registry& registry) {
+  std::vector<std::string> names;
   const auto add = [&](OpDef op) {
+    names.push_back(op.name);
     AddSemantics(op);
     return registry.Register(std::move(op));
   };
@@ -58,7 +65,20 @@ absl::Status RegisterOps(Registry& registry) {
                              .max_operands = 1,
                              .traits = kWeights,
                              .kernel = Densify}));
-  return add({.name = std::string(kEncodedOp), .max_operands = 3, .traits = kWeights});
+  GRAFT_RETURN_IF_ERROR(
+      add({.name = std::string(kEncodedOp), .max_operands = 3, .traits = kWeights}));
+
+  internal::Definitions meanings(registry, kDialect, kPrefix);
+  for (const auto define : {DefineMoves, DefineArithmetic, DefineLayers, DefineLayouts})
+    define(meanings);
+  GRAFT_RETURN_IF_ERROR(meanings.status());
+  return graft::Define(registry, {.name = std::string(kDialect),
+                                  .stores_shapes = true,
+                                  .custom_prefix = std::string(kCustomPrefix),
+                                  .targets = {LiteRtTarget, MicroTarget},
+                                  .ops = std::move(names),
+                                  .has_quantized_types = true,
+                                  .sketch = SketchUse});
 }
 
 }  // namespace graft::tflite

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 #include "lib/ir/by_operator.h"
+#include "lib/ir/call_view.h"
 #include "lib/support/strings.h"
 #include "lib/tflite/builtins.h"
 #include "lib/tflite/keys.h"
@@ -242,9 +244,19 @@ std::span<const Case> CasesOf(const std::string& name) {
 std::map<std::string, int> NeededVersions(std::span<const PreparedGraph> graphs) {
   std::map<std::string, int> versions;
   for (const PreparedGraph& graph : graphs) {
-    internal::ByOperator<std::pair<std::span<const Case>, int*>> seen;
+    struct Seen {
+      std::span<const Case> cases;
+      int* version;
+      internal::Id latest;
+    };
+    internal::ByOperator<Seen> seen;
+    const internal::Storage& storage = graph.graph->storage();
     for (const Node node : graph.operators) {
-      auto& [cases, version] = seen[node.op()];
+      auto& [cases, version, latest] = seen[storage.op(storage[node.id()].op)];
+      const internal::Id before = std::exchange(latest, node.id());
+      // Only SparseWeights looks beyond the call.
+      if (before != 0 && LookAlike(storage, before, latest) && !node.is("tfl.fully_connected"))
+        continue;
       if (version == nullptr) {
         const std::string name(KernelName(node.op()));
         cases = CasesOf(name);

@@ -8,7 +8,9 @@ configure_file(runner.h.in ${PROJECT_BINARY_DIR}/generated/tool/runner.h @ONLY)
 
 graft_library(tool
   SOURCES
+    built_in.cc
     check.cc
+    check_rules.cc
     console.cc
     flags.cc
     formats.cc
@@ -21,16 +23,16 @@ graft_library(tool
     tool.cc
   PUBLIC graft::core
   PRIVATE
-    graft::eval graft::relay
-    graft::patterns graft::support graft::tflite
+    graft::check graft::patterns graft::support
     absl::flat_hash_map absl::str_format absl::strings
     $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
     $<BUILD_INTERFACE:Threads::Threads>)
 target_include_directories(graft_tool SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
-# Optimizing these takes long and gains little.
+# Optimizing these takes long and gains little. At -O0 they would lend the linker slow copies of the
+# inline functions that other files call.
 set_source_files_properties(flags.cc report.cc target_file.cc PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O2  # It runs at every start.
+  COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(flags.cc PROPERTIES
   COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")
 
 foreach(name graft-opt tflite-optimizer)

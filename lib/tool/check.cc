@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "graft/eval/compare.h"
-#include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
+#include "lib/tool/built_in.h"
 #include "lib/tool/runtimes.h"
 
 namespace graft::tool {
@@ -105,7 +105,7 @@ absl::Status CheckResult(const Module& before, const ByteSource& original, const
   std::string interpreter = is_micro ? "TFLite Micro" : "LiteRT";
   Differences differences = absl::NotFoundError("it runs only TFLite models");
   const bool tries_runtime =
-      flags.interpreter != Interpreter::kBuiltin && before.dialect() == tflite::kDialect;
+      flags.interpreter != Interpreter::kBuiltin && original && FileForRuntimes(after);
   if (tries_runtime) differences = RunOnRuntime({before, original, after, flags});
   if (absl::IsNotFound(differences.status())) {
     if (flags.interpreter == Interpreter::kLiteRt || is_micro) {

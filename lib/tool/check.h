@@ -13,8 +13,8 @@
 namespace graft::tool {
 
 // Says which interpreter ran and what it found. A check that cannot be made, as when the original
-// does not run either, is a warning unless the flags are strict. `original` writes `before` as a
-// .tflite file.
+// does not run either, is a warning unless the flags are strict. `original` writes `before` for
+// the real runtimes, and is null if they cannot run it.
 absl::Status CheckResult(const Module& before, const ByteSource& original, const Module& after,
                          const PipelineReport& report, const Flags& flags, Console& console);
 

@@ -185,6 +185,9 @@ void DeclareOwnFlags(Parser& parser) {
   parser.Value(kChecks, "verify-inputs", "PATH", "Compare on the arrays of a .npz file");
   parser.Switch(kChecks, "verify-strict", "Fail if anything could not be checked");
   parser.Value(kChecks, "compare", "PATH", "Compare the input with this model, and write nothing");
+  parser.Switch(kChecks, "check-rules",
+                "Look for counterexamples to the rules of --run, --optimize or all passes.\n"
+                "Needs no --input");
   parser.Value(kChecks, "interpreter", "litert|micro|builtin",
                "What --run-after-optimize and --verify use. Default: LiteRT where installed");
 
@@ -255,17 +258,15 @@ absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags
     flags.passes = setup.optimize;
   } else if (parser.Text("run")) {
     flags.passes = parser.List("run");
-  } else if (!flags.strip_comments) {
+  } else if (!flags.strip_comments && !flags.check_rules) {
     return Invalid("give either --optimize or --run");
   }
   pipeline.skip = parser.List("skip");
   for (const char* list : {"run", "skip"}) {
     for (const std::string& name : parser.List(list)) {
       const absl::Status status = setup.passes.Find(name).status();
-      if (status.ok() ||
-          (list == std::string_view("skip") && CheckRuleExists(name, setup.passes).ok()))
-        continue;
-      return status;
+      const bool takes_rules = flags.check_rules || list == std::string_view("skip");
+      if (!status.ok() && !(takes_rules && CheckRuleExists(name, setup.passes).ok())) return status;
     }
   }
   pipeline.run_post_hooks = parser.IsOn("run-post-hooks", /*by_default=*/true);
@@ -356,8 +357,12 @@ absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::st
                  .print_types = parser.IsOn("print-types"),
                  .run_after_optimize = parser.IsOn("run-after-optimize"),
                  .verify = parser.IsOn("verify"),
-                 .verify_each = parser.IsOn("verify-each")};
-  GRAFT_RETURN_IF_ERROR(ReadPaths(parser, flags));
+                 .verify_each = parser.IsOn("verify-each"),
+                 .check_rules = parser.IsOn("check-rules")};
+  if (flags.check_rules && (parser.Text("input") || parser.Text("output"))) {
+    return Invalid("--check-rules makes up its own graphs; --verify-each checks rules on a model");
+  }
+  if (!flags.check_rules) GRAFT_RETURN_IF_ERROR(ReadPaths(parser, flags));
   GRAFT_RETURN_IF_ERROR(ReadPipeline(parser, setup, flags));
   GRAFT_RETURN_IF_ERROR(ReadChecks(parser, flags));
   return flags;

@@ -46,6 +46,7 @@ struct Flags {
   std::optional<double> verify_steps;
   std::optional<double> verify_tolerance;
   bool verify_strict = false;
+  bool check_rules = false;
 };
 
 // Any error means that the command is wrong. `arguments` lack the program's name.

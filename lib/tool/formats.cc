@@ -2,13 +2,12 @@
 
 #include <array>
 #include <string>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "graft/ir/status.h"
-#include "graft/ir/text.h"
-#include "graft/relay/relay.h"
-#include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
 
 namespace graft::tool {
@@ -37,61 +36,56 @@ constexpr std::array<Foreign, 15> kForeignFiles = {{
     {"\xb7\x9c\x04\x05\x4f\x8d\xe5\xf7", "a TVM parameter file (give it as --params)"},
 }};
 
-}  // namespace
-
-absl::StatusOr<Format> InputFormat(const FileContents& file) {
-  if (tflite::IsModel(file.bytes)) return Format::kTflite;
-  if (IsTextForm(file.text())) return Format::kText;
-  const absl::string_view text = absl::StripLeadingAsciiWhitespace(ToAbsl(file.text()));
-  if (text.empty()) return Invalid("the file is empty");
-  constexpr std::string_view kNotOurs = "not a model that Graft reads (.tflite, Relay or .graft)";
-  if (relay::IsModel(file.text())) return Format::kRelay;
-  for (const auto& [start, what] : kForeignFiles) {
-    if (absl::StartsWithIgnoreCase(text, ToAbsl(start))) {
-      return Invalid(kNotOurs, ": it looks like ", what);
-    }
-  }
-  return Invalid(kNotOurs);
+Format::Options OptionsOf(const Flags& flags, Console& console) {
+  return {.comments = !flags.strip_comments,
+          .types = flags.print_types,
+          .warn = [&console](const std::string& text) { console.Warn(text); }};
 }
 
-Format OutputFormat(std::string_view path, Format input) {
-  for (const auto& [ending, format] : {std::pair(".graft", Format::kText),
-                                       {".dot", Format::kDot},
-                                       {".tflite", Format::kTflite},
-                                       {".relay", Format::kRelay}}) {
-    if (absl::EndsWithIgnoreCase(ToAbsl(path), ending)) return format;
+}  // namespace
+
+absl::StatusOr<const Format*> InputFormat(const Setup& setup, const FileContents& file) {
+  const absl::string_view text = absl::StripLeadingAsciiWhitespace(ToAbsl(file.text()));
+  if (text.empty()) return Invalid("the file is empty");
+  std::vector<std::string> names;
+  for (const Format& format : setup.formats) {
+    if (!format.recognizes || !format.read) continue;
+    if (format.recognizes(file.bytes)) return &format;
+    names.push_back(format.name);
+  }
+  std::string list = absl::StrJoin(names, ", ");
+  if (names.size() > 1) list.replace(list.size() - names.back().size() - 2, 2, " or ");
+  const std::string not_ours = Cat("not a model that Graft reads (", list, ")");
+  for (const auto& [start, what] : kForeignFiles) {
+    if (absl::StartsWithIgnoreCase(text, ToAbsl(start)))
+      return Invalid(not_ours, ": it looks like ", what);
+  }
+  return Invalid(not_ours);
+}
+
+const Format& OutputFormat(const Setup& setup, std::string_view path, const Format& input) {
+  for (const Format& format : setup.formats) {
+    if (!format.ending.empty() && absl::EndsWithIgnoreCase(ToAbsl(path), format.ending))
+      return format;
   }
   return input;
 }
 
-absl::StatusOr<Module> ReadModel(const Registry& registry, const FileContents& file, Format format,
-                                 const Flags& flags, Console& console) {
-  if (format == Format::kTflite) return tflite::Read(registry, file.bytes, file.owner);
-  if (format == Format::kText) return ParseText(registry, file.text());
-  relay::ReadOptions options = {.warn = [&](const std::string& text) { console.Warn(text); }};
+absl::StatusOr<Module> ReadModel(const Registry& registry, const FileContents& file,
+                                 const Format& format, const Flags& flags, Console& console) {
+  Format::Options options = OptionsOf(flags, console);
   FileContents params;
-  if (!flags.params.empty()) {
+  if (format.takes_params && !flags.params.empty()) {
     GRAFT_ASSIGN_OR_RETURN(params, LoadFile(flags.params));
     options.params = params.bytes;
   }
-  return relay::Read(registry, file.text(), options);
+  return format.read(registry, file.bytes, file.owner, options);
 }
 
-absl::Status WriteModel(const Module& module, Format format, const Flags& flags, Console& console,
-                        const ByteSink& sink) {
-  if (format == Format::kTflite) {
-    return tflite::Write(module, sink,
-                         {.warn = [&](const std::string& text) { console.Warn(text); }});
-  }
-  std::string text;
-  if (format == Format::kRelay) {
-    GRAFT_ASSIGN_OR_RETURN(
-        text, relay::Write(module, {.spans = !flags.strip_comments, .types = flags.print_types}));
-  } else {
-    text =
-        format == Format::kDot ? ToDot(module) : ToText(module, {.spans = !flags.strip_comments});
-  }
-  return SourceOf(text)(sink);
+absl::Status WriteModel(const Module& module, const Format& format, const Flags& flags,
+                        Console& console, const ByteSink& sink) {
+  if (!format.write) return Invalid("the format ", format.name, " cannot be written");
+  return format.write(module, sink, OptionsOf(flags, console));
 }
 
 }  // namespace graft::tool

@@ -8,8 +8,8 @@
 #include "absl/strings/ascii.h"
 #include "graft/ir/status.h"
 #include "graft/ir/text.h"
-#include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
+#include "lib/tool/built_in.h"
 #include "tool/runner.h"
 
 namespace graft::tool {
@@ -60,7 +60,7 @@ absl::StatusOr<Outputs> Run(const std::string& folder, const std::string& name,
                                       job.flags.compare.empty() ? "names" : "positions"};
   for (int i = 0; i < job.before.num_graphs(); ++i) {
     for (const Value input : job.before.graph(i).inputs()) {
-      if (input.annotations().Find(tflite::kDefaultValue)) command.emplace_back(input.name());
+      if (input.annotations().Find(kDefaultValue)) command.emplace_back(input.name());
     }
   }
   const absl::StatusOr<ProcessResult> ended = RunProcess(std::move(command), kTimeLimit);
@@ -106,7 +106,7 @@ absl::StatusOr<std::vector<eval::OutputDifference>> RunOnRuntime(const RuntimeJo
   const DeferredTermination until_the_folder_is_gone;
   GRAFT_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryDirectory());
   GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/runner.py", SourceOf(kRunner)));
-  GRAFT_RETURN_IF_ERROR(tflite::WriteFile(job.after, *folder + "/after.tflite"));
+  GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/after.tflite", FileForRuntimes(job.after)));
   absl::Status original;
   // Only XNNPACK has some custom operators, but it would hide faults that other kernels show.
   std::vector<std::string> kernel_sets = {"builtin", "xnnpack"};

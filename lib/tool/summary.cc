@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_format.h"
 #include "graft/ir/analysis.h"
-#include "graft/tflite/tflite.h"
 #include "lib/ir/by_operator.h"
 #include "lib/support/strings.h"
+#include "lib/tool/built_in.h"
 #include "lib/tool/console.h"
 
 namespace graft::tool {
@@ -41,7 +41,7 @@ Measures Measure(const Module& module) {
     measures.peak_activation_bytes =
         std::max(measures.peak_activation_bytes, PeakActivationBytes(graph));
   }
-  if (module.dialect() == tflite::kDialect) measures.versions = tflite::RequiredOperators(module);
+  measures.versions = OperatorVersions(module);
   return measures;
 }
 

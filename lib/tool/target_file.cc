@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "graft/ir/status.h"
-#include "graft/tflite/tflite.h"
+#include "graft/rewrite/meaning.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
 #include "lib/tool/targets.h"
@@ -65,7 +65,10 @@ absl::StatusOr<Target::Form> ReadForm(const TargetJson& json, const OpDef* op) {
 absl::Status ReadOperator(const std::string& name, const TargetJson& forms, const Registry& ops,
                           Target& target) try {
   const OpDef* op = ops.Find(name);
-  if (op == nullptr && !name.ends_with('*') && !name.starts_with(tflite::kCustomPrefix)) {
+  const auto is_custom = [&](const Dialect* dialect) {
+    return !dialect->custom_prefix.empty() && name.starts_with(dialect->custom_prefix);
+  };
+  if (op == nullptr && !name.ends_with('*') && std::ranges::none_of(Dialects(ops), is_custom)) {
     std::vector<std::string_view> known;
     for (const OpDef* def : ops.ops()) known.emplace_back(def->name);
     return Invalid("there is no such operator", DidYouMean(name, known));

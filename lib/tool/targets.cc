@@ -5,8 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "graft/ir/status.h"
-#include "graft/tflite/targets.h"
-#include "graft/tflite/tflite.h"
+#include "graft/rewrite/meaning.h"
 #include "lib/support/strings.h"
 #include "lib/support/system.h"
 #include "lib/tool/console.h"
@@ -22,17 +21,36 @@ bool WasHeldBackBy(const PipelineReport& report, const std::string& target) {
   });
 }
 
+// Those of all dialects, or of one.
+std::vector<const Target*> BuiltInTargets(const Registry& ops,
+                                          const std::string* dialect = nullptr) {
+  std::vector<const Target*> targets;
+  for (const Dialect* each : Dialects(ops)) {
+    if (dialect != nullptr && each->name != *dialect) continue;
+    for (const auto get : each->targets) targets.push_back(&get());
+  }
+  return targets;
+}
+
+std::string Names(const std::vector<const Target*>& targets, const char* separator) {
+  return absl::StrJoin(targets, separator,
+                       [](std::string* out, const Target* target) { *out += target->name(); });
+}
+
 }  // namespace
 
 absl::Status Targets::Load(const std::vector<std::string>& given, const Registry& ops) {
   were_given_ = !given.empty();
   for (const std::string& name : given) {
-    if (name == "litert" || name == "micro") {
-      kept_.push_back(name == "micro" ? &tflite::MicroTarget() : &tflite::LiteRtTarget());
+    const std::vector<const Target*> built_in = BuiltInTargets(ops);
+    if (const auto known = std::ranges::find(built_in, name, &Target::name);
+        known != built_in.end()) {
+      kept_.push_back(*known);
       continue;
     }
     const absl::StatusOr<FileContents> file = LoadFile(name);
-    if (!file.ok()) return Within(file.status(), "--target takes litert, micro or a JSON file");
+    if (!file.ok())
+      return Within(file.status(), "--target takes ", Names(built_in, ", "), " or a JSON file");
     absl::StatusOr<Target> target =
         ParseTarget(file->text(), std::filesystem::path(name).stem(), ops);
     if (!target.ok()) return Within(target.status(), name);
@@ -45,8 +63,9 @@ absl::Status Targets::Load(const std::vector<std::string>& given, const Registry
 }
 
 void Targets::Choose(const Module& module) {
-  is_tflite_ = module.dialect() == tflite::kDialect;
-  if (!were_given_) kept_ = tflite::TargetsAccepting(module);
+  if (were_given_) return;
+  offered_ = BuiltInTargets(module.registry(), &module.dialect());
+  kept_ = AcceptingTargets(module);
 }
 
 std::map<std::string, Outside> Targets::FindOutside(const Module& module) const {
@@ -69,14 +88,19 @@ std::string Targets::Describe(const std::map<std::string, Outside>& outside,
       Append(text, Printable(Cat("  ", count, " ", what.first, ": ", what.second)), "\n");
     }
   }
-  if (were_given_ || !is_tflite_) return text;
+  if (offered_.empty()) return text;
+  const std::string& widest = offered_.front()->name();
   if (kept_.empty()) {
-    return "targets: neither litert nor micro accepts the input; --target litert says why\n";
+    return Cat("targets: neither ", Names(offered_, " nor "), " accepts the input; --target ",
+               widest, " says why\n");
   }
-  const auto spell = [](std::string* out, const Target* target) { *out += target->name(); };
-  return Cat("targets: the result stays within ", absl::StrJoin(kept_, " and ", spell),
-             ", as the input did",
-             WasHeldBackBy(report, "micro") ? "; --target litert would allow more\n" : "\n");
+  const auto holds_back = [&](const Target* target) {
+    return target->name() != widest && WasHeldBackBy(report, target->name());
+  };
+  return Cat("targets: the result stays within ", Names(kept_, " and "), ", as the input did",
+             std::ranges::any_of(kept_, holds_back)
+                 ? Cat("; --target ", widest, " would allow more\n")
+                 : "\n");
 }
 
 }  // namespace graft::tool

@@ -43,7 +43,8 @@ class Targets {
   std::deque<Target> loaded_;
   std::vector<const Target*> kept_;
   bool were_given_ = false;
-  bool is_tflite_ = false;
+  // Those of the model's dialect, unless any were given.
+  std::vector<const Target*> offered_;
 };
 
 }  // namespace graft::tool

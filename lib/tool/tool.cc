@@ -9,12 +9,12 @@
 
 #include "graft/ir/status.h"
 #include "graft/patterns/checker.h"
-#include "graft/patterns/passes.h"
-#include "graft/relay/relay.h"
-#include "graft/tflite/tflite.h"
+#include "graft/patterns/generic.h"
 #include "lib/support/strings.h"
 #include "lib/support/system.h"
+#include "lib/tool/built_in.h"
 #include "lib/tool/check.h"
+#include "lib/tool/check_rules.h"
 #include "lib/tool/console.h"
 #include "lib/tool/flags.h"
 #include "lib/tool/formats.h"
@@ -49,20 +49,24 @@ class Job {
     console_.Progress("reading");
     const bool is_piped = flags_.input == kStandardStream;
     GRAFT_ASSIGN_OR_RETURN(input_, is_piped ? LoadStandardInput() : LoadFile(flags_.input));
-    const absl::StatusOr<Format> format = InputFormat(input_);
-    if (OnlyStripsComments(format)) {
-      return Save(flags_.output, SourceOf(relay::StripComments(input_.text())));
+    const absl::StatusOr<const Format*> format = InputFormat(setup_, input_);
+    if (const Format* text = FormatToStrip(format.value_or(nullptr))) {
+      return Save(flags_.output, SourceOf(text->strip_comments(input_.text())));
     }
     const std::string name = is_piped ? "standard input" : flags_.input;
     if (!format.ok()) return Within(format.status(), name);
     format_ = *format;
-    if (format_ != Format::kRelay && !flags_.params.empty()) {
-      return WrongCommand("--params is for Relay text");
+    if (!format_->takes_params && !flags_.params.empty()) {
+      const auto taker = std::ranges::find(setup_.formats, true, &Format::takes_params);
+      return WrongCommand(Cat("--params is for ",
+                              taker == setup_.formats.end() ? "other" : taker->name,
+                              " text, and this is a ", format_->name, " model"));
     }
-    if (format_ == Format::kTflite && flags_.strip_comments) {
-      return WrongCommand("--strip-comments is for text, and this is a .tflite model");
+    if (!format_->is_text && flags_.strip_comments) {
+      return WrongCommand(
+          Cat("--strip-comments is for text, and this is a ", format_->name, " model"));
     }
-    absl::StatusOr<Module> module = ReadModel(setup_.ops, input_, format_, flags_, console_);
+    absl::StatusOr<Module> module = ReadModel(setup_.ops, input_, *format_, flags_, console_);
     if (!module.ok()) return Within(module.status(), name);
     targets_.Choose(*module);
     if (!flags_.compare.empty()) return Compare(*module);
@@ -89,11 +93,17 @@ class Job {
   }
 
   // That works on any text, even a fragment that nothing could parse.
-  bool OnlyStripsComments(const absl::StatusOr<Format>& format) const {
-    const bool is_relay = format.ok() ? *format == Format::kRelay
-                                      : input_.text().find('\0') == std::string_view::npos;
-    return is_relay && !flags_.passes && flags_.compare.empty() && flags_.params.empty() &&
-           flags_.report.empty() && OutputFormat(flags_.output, Format::kRelay) == Format::kRelay;
+  const Format* FormatToStrip(const Format* known) const {
+    if (flags_.passes || !flags_.compare.empty() || !flags_.params.empty() ||
+        !flags_.report.empty())
+      return nullptr;
+    for (const Format& format : setup_.formats) {
+      const bool fits =
+          known != nullptr ? known == &format : input_.text().find('\0') == std::string_view::npos;
+      if (fits && format.strip_comments && &OutputFormat(setup_, flags_.output, format) == &format)
+        return &format;
+    }
+    return nullptr;
   }
 
   absl::Status Transform(Module& module) {
@@ -151,9 +161,9 @@ class Job {
 
   absl::Status Compare(const Module& module) {
     GRAFT_ASSIGN_OR_RETURN(const FileContents file, LoadFile(flags_.compare));
-    const absl::StatusOr<Format> format = InputFormat(file);
+    const absl::StatusOr<const Format*> format = InputFormat(setup_, file);
     if (!format.ok()) return Within(format.status(), flags_.compare);
-    const absl::StatusOr<Module> other = ReadModel(setup_.ops, file, *format, flags_, console_);
+    const absl::StatusOr<Module> other = ReadModel(setup_.ops, file, **format, flags_, console_);
     if (!other.ok()) return Within(other.status(), flags_.compare);
     GRAFT_RETURN_IF_ERROR(CheckTargets(*other));
     return Check(module, *other);
@@ -172,9 +182,8 @@ class Job {
 
   absl::Status Check(const Module& before, const Module& after) {
     console_.Progress("checking");
-    const ByteSource original = [&](const ByteSink& sink) {
-      return format_ == Format::kTflite ? sink(input_.bytes) : tflite::Write(before, sink);
-    };
+    const ByteSource original =
+        IsFileForRuntimes(input_.bytes) ? SourceOf(input_.text()) : FileForRuntimes(before);
     return CheckResult(before, original, after, summary_.pipeline, flags_, console_);
   }
 
@@ -185,7 +194,8 @@ class Job {
         summary_.after.bytes += std::ssize(bytes);
         return sink(bytes);
       };
-      return WriteModel(module, OutputFormat(flags_.output, format_), flags_, console_, counting);
+      return WriteModel(module, OutputFormat(setup_, flags_.output, *format_), flags_, console_,
+                        counting);
     };
     // The report tells of a model that is written, and its failure leaves the old output in place.
     return Save(flags_.output, model, [&] {
@@ -198,17 +208,14 @@ class Job {
   const Flags& flags_;
   Console& console_;
   FileContents input_;
-  Format format_ = Format::kTflite;
+  const Format* format_ = nullptr;
   Targets targets_;
   Summary summary_;
   bool command_is_wrong_ = false;
 };
 
 absl::Status Prepare(Setup& setup, const std::function<absl::Status(Setup&)>& customize) {
-  GRAFT_RETURN_IF_ERROR(tflite::RegisterOps(setup.ops));
-  GRAFT_RETURN_IF_ERROR(relay::RegisterOps(setup.ops));
-  GRAFT_RETURN_IF_ERROR(patterns::RegisterPasses(setup.passes));
-  setup.optimize = patterns::OptimizePasses();
+  GRAFT_RETURN_IF_ERROR(AddBuiltIns(setup));
   return customize ? customize(setup) : absl::OkStatus();
 }
 
@@ -235,6 +242,7 @@ int Main(int argc, const char* const* argv, const std::function<absl::Status(Set
   if (!flags.ok()) return finish(flags.status(), kWrongCommand);
   if (flags->answer) return finish(SaveToStandardOutput(SourceOf(*flags->answer)), kFailed);
   try {
+    if (flags->check_rules) return finish(CheckRules(setup, *flags, console), kFailed);
     Job job(setup, *flags, console);
     const absl::Status status = job.Run();
     return finish(status, job.command_is_wrong() ? kWrongCommand : kFailed);

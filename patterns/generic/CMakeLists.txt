@@ -1,14 +1,30 @@
-target_sources(graft_patterns PRIVATE
-  branches.cc
-  callers.cc
-  constant_propagation.cc
-  dead_code.cc
-  duplicates.cc
-  input_shapes.cc
-  keep_tensors.cc
-  list.cc
-  reshapes.cc
-  shape_analysis.cc
-  shapes.cc
-  support.cc
-)
+graft_library(generic_patterns PUBLIC_HEADERS_ONLY
+  SOURCES
+    algebra.cc
+    branches.cc
+    broadcasts.cc
+    callers.cc
+    casts.cc
+    clamps.cc
+    composites.cc
+    constant_propagation.cc
+    dead_code.cc
+    debug_info.cc
+    duplicates.cc
+    input_shapes.cc
+    keep_tensors.cc
+    list.cc
+    loops.cc
+    no_ops.cc
+    optimize.cc
+    padding.cc
+    regions.cc
+    reshapes.cc
+    shape_analysis.cc
+    shapes.cc
+    slices.cc
+    transposes.cc
+    weights.cc
+  PUBLIC graft::meaning
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::hash absl::strings)
+target_include_directories(graft_generic_patterns PRIVATE ..)

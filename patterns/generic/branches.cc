@@ -1,6 +1,5 @@
 #include "absl/container/flat_hash_set.h"
 #include "generic/callers.h"
-#include "generic/forward.h"
 #include "generic/passes.h"
 #include "graft/ir/module.h"
 
@@ -50,9 +49,9 @@ Rule InlineTakenBranch() {
     absl::flat_hash_set<Value> outputs;
     for (int i = 0; i < root.num_results(); ++i) {
       if (!Unify(results[i].type(), root.result(i).type())) return Decline("the types differ");
-      if (root.result(i).is_output() &&
-          (IsInterface(results[i]) || !outputs.insert(results[i]).second)) {
-        return Decline(kKeepsOutputApart);
+      const bool repeats = root.result(i).is_output() && !outputs.insert(results[i]).second;
+      if (repeats || JoinsInterface(root.result(i), results[i])) {
+        return Decline("the operator keeps an output apart from an input or another output");
       }
     }
     return edit.Replace(root, results);
@@ -67,7 +66,7 @@ Pass InlineConstantBranches() {
       .name = "InlineConstantBranches",
       .index = 108,
       .description = "Replaces a conditional on a constant by the branch that it takes",
-      .stages = {{.rules = {InlineTakenBranch()}, .repeat = Repeat::kUntilStable}},
+      .stages = {{.rules = {InlineTakenBranch()}, .repeat = Repeat::kUntilStable, .is_lazy = true}},
       .post_hooks = {"DeadCodeElimination"},
   };
 }

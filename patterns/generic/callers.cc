@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "generic/support.h"
+#include "generic/passes.h"
 #include "graft/ir/module.h"
 
 namespace graft::patterns {

@@ -6,11 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "generic/passes.h"
-#include "generic/support.h"
 #include "graft/eval/evaluator.h"
 #include "graft/eval/tensors.h"
 #include "graft/graft.h"
-#include "graft/tflite/tflite.h"
 
 namespace graft::patterns {
 namespace {
@@ -160,13 +158,13 @@ Outcome FixDefaultValue(const Match& match, Edit& edit) {
   if (!edit.context().option(kFoldInputs).as_bool()) return Decline("the caller may override it");
   if (!IsEntryPoint(edit)) return Decline("the graph's callers fix its inputs");
   const Value input = match.root();
-  edit.Replace(input, edit.Constant(input.annotations()[tflite::kDefaultValue].as_tensor()));
+  edit.Replace(input, edit.Constant(input.annotations()[kDefaultValue].as_tensor()));
   edit.RemoveInput(input);
   return Accept(Exactness::kInterface);
 }
 
 bool HasDefaultValue(Value input) {
-  return input.annotations()[tflite::kDefaultValue].kind() == Attr::Kind::kTensor;
+  return input.annotations()[kDefaultValue].kind() == Attr::Kind::kTensor;
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "generic/passes.h"
-#include "generic/support.h"
 #include "graft/graft.h"
 
 namespace graft::patterns {

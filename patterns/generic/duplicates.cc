@@ -12,7 +12,6 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "generic/passes.h"
-#include "generic/support.h"
 #include "graft/graft.h"
 
 namespace graft::patterns {
@@ -100,10 +99,9 @@ struct Copies {
   int64_t added_bytes = 0;
 };
 
-// A .tflite file's constants remember the buffer that they shared in it; 0 stands for none.
-Attrs WithoutSharing(const Attrs& annotations) {
-  constexpr const char* kKey = "shared_buffer";
-  return annotations.Find(kKey) == nullptr ? annotations : annotations.With({{kKey, 0}});
+Attrs WithoutSharing(Attrs annotations) {
+  if (annotations.Find(kSharedBuffer) != nullptr) annotations.Set(kSharedBuffer, 0);
+  return annotations;
 }
 
 Rule CopyConstantPerUse() {

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "generic/passes.h"
-#include "generic/support.h"
 #include "graft/graft.h"
 
 namespace graft::patterns {

@@ -1,25 +1,39 @@
 #include "generic/passes.h"
-#include "lists.h"
+#include "graft/ir/status.h"
+#include "graft/patterns/generic.h"
 
 namespace graft::patterns {
 
-std::vector<Pass> GenericPasses() {
-  return {
-      DeadCodeElimination(),
-      ConstantPropagation(),
-      ConvertShapeToConstant(),
-      RemoveUnusedReshapeShape(),
-      ShapeInference(),
-      RemoveDuplicateConstants(),
-      InsertDuplicateConstants(),
-      KeepConstantTensors(),
-      KeepVariableTensors(),
-      CommonSubexpressionElimination(),
-      RefineShapes(),
-      ConvertUint8ToInt8(),
-      InlineConstantBranches(),
-      RemoveRedundantReshapes(),
-  };
+absl::Status RegisterGenericPasses(PassRegistry& registry) {
+  // A post hook comes before the passes that name it.
+  for (const auto make : {DeadCodeElimination,
+                          ConstantPropagation,
+                          ShapeInference,
+                          RemoveDuplicateConstants,
+                          InsertDuplicateConstants,
+                          KeepConstantTensors,
+                          KeepVariableTensors,
+                          CommonSubexpressionElimination,
+                          RefineShapes,
+                          InlineConstantBranches,
+                          RemoveRedundantReshapes,
+                          FuseActivations,
+                          FoldPadding,
+                          RemoveNoOps,
+                          SimplifyReshapes,
+                          SimplifySlices,
+                          MoveTransposes,
+                          FoldIntoWeights,
+                          SimplifyLinearOperators,
+                          RecognizeComposites,
+                          SimplifyArithmetic,
+                          SimplifyConversions,
+                          SimplifyLoops,
+                          ExpandBroadcastConstants,
+                          StripDebugInfo}) {
+    GRAFT_RETURN_IF_ERROR(registry.Register(make()));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace graft::patterns

@@ -239,9 +239,9 @@ class ShapeFacts::Prover {
       const Graph* yes = Callee(node, keys[0], in - 1, out);
       const Graph* no = Callee(node, keys[1], in - 1, out);
       if (yes != nullptr && no != nullptr) return Branch(*yes, *no, operands);
-    } else if ((node.is("tfl.while") || node.is("tfl.stablehlo_while")) && in == out) {
-      const Graph* condition = Callee(node, "cond_subgraph_index", in, 1);
-      const Graph* body = Callee(node, "body_subgraph_index", in, out);
+    } else if (node.has(Trait::kLoop) && keys.size() == 2 && in == out) {
+      const Graph* condition = Callee(node, keys[0], in, 1);
+      const Graph* body = Callee(node, keys[1], in, out);
       if (condition != nullptr && body != nullptr) return Loop(*condition, *body, operands);
     }
     return std::nullopt;

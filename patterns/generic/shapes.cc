@@ -13,18 +13,15 @@
 #include "generic/input_shapes.h"
 #include "generic/passes.h"
 #include "generic/shape_analysis.h"
-#include "generic/support.h"
 #include "graft/graft.h"
 #include "graft/ir/limits.h"
-#include "graft/tflite/tflite.h"
+#include "graft/patterns/generic.h"
 
 namespace graft::patterns {
 namespace {
 
 constexpr const char* kInputShapes = "input-shapes";
 constexpr const char* kIgnoreCustom = "ignore-custom-operators";
-// The runtime refuses more entries than this in RESHAPE's options.
-constexpr int kMaxNewShapeRank = 8;
 
 struct Proof {
   ShapeFacts facts;
@@ -33,9 +30,9 @@ struct Proof {
   absl::flat_hash_set<const Graph*> retyped = {};
 };
 
-// The concrete shape that a .tflite file holds beside a dynamic one.
+// The concrete shape that a file holds beside a dynamic one.
 Shape StoredShape(Value value) {
-  const Attr& stored = value.annotations()[tflite::kStoredShape];
+  const Attr& stored = value.annotations()[kStoredShape];
   if (!stored.is_none()) return Shape(stored.as_ints());
   Dims dims = value.shape().dims();
   std::ranges::replace(dims, kDynamic, 1);
@@ -61,9 +58,7 @@ const ShapeFacts& FactsForAnySize(const Edit& edit, Trust trust) {
   return *facts;
 }
 
-bool IsProvedAsStated(const Edit& edit, Value value) {
-  return FactsForAnySize(edit, Trust::kStatedShapes).ShapeOf(value) == value.shape();
-}
+std::string NameAndPlace(Node node) { return absl::StrCat(node.op().name, " at ", Label(node)); }
 
 absl::StatusOr<Shape> ShapeWithoutRule(Value result, const absl::Status& why, bool resized,
                                        Context& context) {
@@ -91,7 +86,7 @@ absl::Status ProveForGivenSizes(Module& module, Context& context) {
       given, [](const auto& entry) { return !Unify(entry.first.shape(), entry.second); });
   const auto input = [&](Value value) {
     if (const auto found = given.find(value); found != given.end()) return found->second;
-    return module.dialect() == tflite::kDialect ? StoredShape(value) : value.shape();
+    return DialectOf(value.graph()).stores_shapes ? StoredShape(value) : value.shape();
   };
   const auto fallback = [&](Value result, const absl::Status& why) {
     return ShapeWithoutRule(result, why, resized, context);
@@ -111,10 +106,10 @@ std::vector<Value> InputsAndResults(const Graph& graph) {
 
 void SetShape(Edit& edit, Value value, const Shape& shape) {
   edit.SetType(value, value.type().WithShape(shape));
-  if (value.annotations().Find(tflite::kStoredShape) == nullptr) return;
+  if (value.annotations().Find(kStoredShape) == nullptr) return;
   if (shape.is_static() || !Unify(shape, StoredShape(value))) {
     Attrs annotations = value.annotations();
-    annotations.Erase(tflite::kStoredShape);
+    annotations.Erase(kStoredShape);
     edit.SetAnnotations(value, annotations);
   }
 }
@@ -172,37 +167,6 @@ absl::Status ReportDynamicShapes(Module& module, Context& context) {
   return absl::OkStatus();
 }
 
-// shape(x) -> constant
-Rule FoldShapeOf() {
-  auto x = wildcard().has_static_shape();
-  return Rule("FoldShapeOf", is_op("tfl.shape")(x), [=](const Match& match, Edit& edit) -> Outcome {
-    if (!IsProvedAsStated(edit, match[x])) return Decline("the operand's shape is not proved");
-    const Shape shape = match[x].shape();
-    const Type type = match.root().type().WithShape({shape.rank()});
-    if (!Unify(type, match.root().type())) return Decline("the file states another rank");
-    return edit.Replace(match.root(), edit.Constant(Tensor::FromInts(type, shape.dims())));
-  });
-}
-
-// reshape(x, shape) -> reshape(x) {new_shape}
-Rule MoveShapeIntoOptions() {
-  auto x = wildcard();
-  return Rule("MoveShapeIntoOptions", is_op("tfl.reshape")(x, wildcard()).has_static_shape(),
-              [=](const Match& match, Edit& edit) -> Outcome {
-                const Node reshape = match.root();
-                if (!IsProvedAsStated(edit, reshape))
-                  return Decline("the result's shape is not proved");
-                const Shape shape = reshape.type().shape();
-                // In the options, [0] stands for a scalar.
-                if (shape.rank() > kMaxNewShapeRank || shape == Shape{0}) {
-                  return Decline("the options cannot hold the shape");
-                }
-                const Attrs options = {{"new_shape", Attr::Ints(shape.dims())}};
-                return edit.Replace(reshape,
-                                    edit.Clone(reshape, {match[x]}, options, {&reshape.type(), 1}));
-              });
-}
-
 bool IsDynamic(Value value) { return !value.shape().is_static(); }
 
 bool HasDynamicResult(Value first) {
@@ -247,6 +211,11 @@ Rule FoldKnownIntegers() {
 
 }  // namespace
 
+bool HasProvedShape(const Edit& edit, Value value) {
+  return edit.graph().module() != nullptr &&
+         FactsForAnySize(edit, Trust::kStatedShapes).ShapeOf(value) == value.shape();
+}
+
 Pass ShapeInference() {
   return {
       .name = "ShapeInference",
@@ -259,23 +228,7 @@ Pass ShapeInference() {
                    "keeps the size stored in the file",
                    ""},
                   {kIgnoreCustom, "Trust the stored output shapes of custom operators", false}},
-      .post_hooks = {"ConvertShapeToConstant", "RemoveUnusedReshapeShape"},
   };
-}
-
-Pass ConvertShapeToConstant() {
-  return {.name = "ConvertShapeToConstant",
-          .index = 15,
-          .description = "Replaces SHAPE of a static tensor by a constant",
-          .stages = {{.dialect = "tflite", .rules = {FoldShapeOf()}}}};
-}
-
-Pass RemoveUnusedReshapeShape() {
-  return {
-      .name = "RemoveUnusedReshapeShape",
-      .index = 34,
-      .description = "Moves RESHAPE's shape operand into the options where the output is static",
-      .stages = {{.dialect = "tflite", .rules = {MoveShapeIntoOptions()}}}};
 }
 
 Pass RefineShapes() {

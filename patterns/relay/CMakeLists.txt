@@ -1,10 +1,7 @@
-target_sources(graft_patterns PRIVATE
-  debug_info.cc
-  linear.cc
-  list.cc
-  padding.cc
-  qnn.cc
-  scales.cc
-  simplify.cc
-  support.cc
-)
+graft_library(relay_patterns PUBLIC_HEADERS_ONLY
+  SOURCES
+    inference.cc
+    list.cc
+    qnn.cc
+  PUBLIC graft::generic_patterns graft::relay)
+target_include_directories(graft_relay_patterns PRIVATE ..)

@@ -4,8 +4,7 @@
 #include <optional>
 
 #include "graft/eval/evaluator.h"
-#include "relay/passes.h"
-#include "relay/support.h"
+#include "relay/families.h"
 
 namespace graft::patterns::relay {
 namespace {
@@ -19,8 +18,8 @@ struct Grid {
 
   // Of `tensor`, from operand `index` of `node` and the next.
   static std::optional<Grid> Of(Value tensor, Node node, int index) {
-    const std::optional<double> scale = Splat(node.operand(index));
-    const std::optional<double> zero = Splat(node.operand(index + 1));
+    const std::optional<double> scale = kit::SplatOf(node.operand(index));
+    const std::optional<double> zero = kit::SplatOf(node.operand(index + 1));
     if (!IsInteger(tensor.dtype()) || BitWidth(tensor.dtype()) > 16 || !scale || !zero)
       return std::nullopt;
     const bool is_ordinary = *scale > 1e-30 && *scale < 1e30 && std::abs(*zero) <= 1 << 16;
@@ -31,8 +30,8 @@ struct Grid {
 
   // Whether every number of `other` is on this grid.
   bool Holds(const Grid& other) const {
-    const auto [low, high] = *RangeOf(dtype);
-    const auto [other_low, other_high] = *RangeOf(other.dtype);
+    const auto [low, high] = kit::RangeOf({dtype, {}});
+    const auto [other_low, other_high] = kit::RangeOf({other.dtype, {}});
     return scale == other.scale && low - zero <= other_low - other.zero &&
            other_high - other.zero <= high - zero;
   }

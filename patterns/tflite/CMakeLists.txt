@@ -1,29 +1,19 @@
-target_sources(graft_patterns PRIVATE
-  activations.cc
-  affine.cc
-  algebra.cc
-  assumptions.cc
-  bounds.cc
-  builders.cc
-  composites.cc
-  conversions.cc
-  guards.cc
-  interface.cc
-  layout.cc
-  linear.cc
-  linear_forms.cc
-  list.cc
-  loops.cc
-  no_ops.cc
-  padding.cc
-  permutation.cc
-  regions.cc
-  requantization.cc
-  reshapes.cc
-  slices.cc
-  stage.cc
-  syntax.cc
-  transposes.cc
-  weights.cc
-  window.cc
-)
+graft_library(tflite_patterns PUBLIC_HEADERS_ONLY
+  SOURCES
+    activations.cc
+    assumptions.cc
+    conversions.cc
+    debug_info.cc
+    interface.cc
+    linear_forms.cc
+    list.cc
+    no_ops.cc
+    padding.cc
+    requantization.cc
+    reshapes.cc
+    slices.cc
+    uint8/convert.cc
+    uint8/weights.cc
+  PUBLIC graft::generic_patterns graft::tflite
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::hash absl::strings)
+target_include_directories(graft_tflite_patterns PRIVATE ..)

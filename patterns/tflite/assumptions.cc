@@ -2,11 +2,7 @@
 
 #include "graft/eval/tensors.h"
 #include "graft/ir/status.h"
-#include "tflite/builders.h"
 #include "tflite/families.h"
-#include "tflite/guards.h"
-#include "tflite/stage.h"
-#include "tflite/syntax.h"
 
 namespace graft::patterns::tfl {
 namespace {
@@ -72,22 +68,14 @@ Rule OneHotToLookup() {
 Rule RecognizeUnflooredNormalization() {
   auto x = wildcard();
   auto tiny = is_constant(0, 2 * kLeastSumOfSquares).has_dtype(DType::kFloat32);
-  auto floor = is_op({"tfl.maximum", "tfl.add"});
-  auto sum =
-      is_op("tfl.sum")(squared(x), is_constant()).where("along the last axis", ReducesLastAxis);
-  auto squares = sum | floor(sum, tiny);
-  auto root = unary("tfl.sqrt", squares);
-  return Rule(
-      "RecognizeUnflooredNormalization",
-      mul(x, unary("tfl.rsqrt", squares)) | divide(x, root | floor(root, tiny)),
-      [=](const Match& match, Edit& edit) -> Outcome {
-        if (match[x].rank() > kMaxBroadcastRank) return Decline("no kernel fits");
-        for (const Node node : match.covered()) {
-          if (!HasNoActivation(node)) return Decline("it has a fused activation");
-        }
-        return ReplaceByOp(edit, match.root(), "tfl.l2_normalization", {match[x]});
-      },
-      kLossy);
+  const auto floored = [&](const Pattern& norm) {
+    return norm | arithmetic(Arithmetic::kMaximum, norm, tiny) | add(norm, tiny);
+  };
+  auto squares = floored(over_last_axis(Reduce::kSum, squared(x)));
+  return Equation("RecognizeUnflooredNormalization",
+                  mul(x, arithmetic(Arithmetic::kRsqrt, squares)) |
+                      divide(x, floored(arithmetic(Arithmetic::kSqrt, squares))),
+                  arithmetic(Arithmetic::kL2Normalization, x), kLossy);
 }
 
 }  // namespace
@@ -97,7 +85,8 @@ Pass AssumeOrdinaryInputs() {
       .name = "AssumeOrdinaryInputs",
       .index = 133,
       .description = "Simplifies on your word that indices are in range and norms above 1e-6",
-      .stages = {Guarded({DropIndexGuard(), OneHotToLookup(), RecognizeUnflooredNormalization()})},
+      .stages = {ForTflite(
+          {DropIndexGuard(), OneHotToLookup(), RecognizeUnflooredNormalization()})},
   };
 }
 

@@ -1,80 +1,26 @@
-// CAST, QUANTIZE and DEQUANTIZE, where removing them loses nothing.
+// QUANTIZE, DEQUANTIZE and CAST, where removing them loses nothing.
 
 #include <cmath>
 
-#include "generic/forward.h"
-#include "tflite/bounds.h"
-#include "tflite/builders.h"
 #include "tflite/families.h"
-#include "tflite/guards.h"
-#include "tflite/stage.h"
-#include "tflite/syntax.h"
 
 namespace graft::patterns::tfl {
 namespace {
 
 constexpr int kMostMovesBetweenCasts = 8;
 
-// The types between any two of which every runtime can cast.
-bool IsCommon(DType dtype) {
-  return dtype == DType::kBool || dtype == DType::kUInt8 || dtype == DType::kInt8 ||
-         dtype == DType::kInt16 || dtype == DType::kInt32 || dtype == DType::kInt64 ||
-         dtype == DType::kFloat32;
-}
-
-// Whether `wide` holds every value of `narrow`.
-bool Holds(DType wide, DType narrow) {
-  if (narrow == DType::kBool || narrow == wide) return true;
-  if (!IsInteger(narrow)) return false;
-  if (wide == DType::kFloat32) return BitWidth(narrow) <= 16;
-  return IsInteger(wide) && !IsUnsigned(wide) && BitWidth(wide) > BitWidth(narrow);
-}
-
-NodePattern cast(const Pattern& x) {
-  return is_op("tfl.cast")(x).where("between common types", [](Node node) {
-    return IsCommon(node.type().dtype()) && IsCommon(node.operand(0).dtype()) &&
-           !node.type().is_quantized() && !node.operand(0).type().is_quantized();
-  });
-}
-
-// The types are those of the tensors. The options may repeat them, so they are kept in step.
-Node Cast(Edit& edit, Node like, Node first, Value x, const Shape& shape) {
-  return CloneAs(edit, like, {x}, shape, {{"in_data_type", first.attr("in_data_type")}});
-}
-
-// cast(cast(x)) -> cast(x), where the type between holds every value of x
-Rule MergeCasts() {
-  auto x = wildcard();
-  auto inner = cast(x).shared();
-  return Rule("MergeCasts", cast(inner), [=](const Match& match, Edit& edit) -> Outcome {
-    const Node root = match.root();
-    const DType from = match[x].dtype(), between = match[inner].type().dtype();
-    const DType to = root.type().dtype();
-    // An integer that does not fit wraps around, but a float that does not fit is undefined.
-    if (!Holds(between, from) || (IsFloat(between) && IsInteger(to) && !Holds(to, from))) {
-      return Decline("the type between loses values");
-    }
-    if (from == to) return Forward(edit, root, match[x]);
-    return edit.Replace(root, Cast(edit, root, match[inner], match[x], root.type().shape()));
-  });
-}
-
-// cast(x)[i] -> cast(x[i]), where that casts fewer elements
-Rule CastAfterGather() {
-  auto x = wildcard().has_static_shape();
-  auto inner = cast(x);
-  return Rule("CastAfterGather", is_op("tfl.gather")(inner, wildcard()).has_static_shape(),
-              [=](const Match& match, Edit& edit) -> Outcome {
-                const Node root = match.root();
-                const Shape& shape = root.type().shape();
-                if (shape.num_elements() >= match[x].shape().num_elements() ||
-                    root.operand(1) == root.operand(0)) {
-                  return Decline("the gather takes no fewer elements");
-                }
-                const Value picked = edit.Op("tfl.gather", WithOperand(root, 0, match[x]),
-                                             root.attrs(), match[x].type().WithShape(shape));
-                return edit.Replace(root, Cast(edit, match[inner], match[inner], picked, shape));
-              });
+// cast(arg_max(x)) -> arg_max(x), of the type that is wanted
+Rule FoldCastIntoArgMax() {
+  auto position = is_op({"tfl.arg_max", "tfl.arg_min"}).has_dtype({DType::kInt32, DType::kInt64});
+  auto cast = is_a<Cast>(position).has_dtype({DType::kInt32, DType::kInt64});
+  return Rule(
+      "FoldCastIntoArgMax", cast,
+      [=](const Match& match, Edit& edit) {
+        const char* type = match[cast].dtype == DType::kInt32 ? "INT32" : "INT64";
+        return ReplaceByClone(edit, match.root(), match[position], match[position].operands(),
+                              {{"output_type", type}});
+      },
+      kLocal);
 }
 
 // Up to 16 bits, float32 holds each step apart from its neighbours.
@@ -97,7 +43,7 @@ Rule RemoveFloatRoundTrip() {
   auto chain = repeated(
       floats,
       [=](const ValuePattern& operand) -> Pattern {
-        return moves(movers, operand) | zero_pad(operand);
+        return moves(movers, operand) | is_op("tfl.pad")(operand, wildcard());
       },
       0, kMostMovesBetweenCasts);
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
@@ -152,8 +98,7 @@ Rule AbsorbSignFlip() {
   auto before = is_op("tfl.dequantize")(flip_sign(x).shared());
   auto after = flip_sign(is_op("tfl.quantize")(x.has_dtype(DType::kFloat32)));
   const auto rewrite = [=](const Match& match, Edit& edit) {
-    if (match.has(twice))
-      return WithExactness(Forward(edit, match.root(), match[x]), Exactness::kExact);
+    if (match.has(twice)) return Forward(edit, match.root(), match[x], Exactness::kExact);
     ReplaceByClone(edit, match.root(), match.root(), {match[x]});
     // The optimized DEQUANTIZE scales the zero point on its own, and rounds that.
     return Accept(match.has(before) ? Exactness::kRounding : Exactness::kExact);
@@ -163,14 +108,9 @@ Rule AbsorbSignFlip() {
 
 }  // namespace
 
-Pass SimplifyConversions() {
-  return {
-      .name = "SimplifyConversions",
-      .index = 120,
-      .description = "Removes the CASTs, QUANTIZEs and DEQUANTIZEs that lose nothing",
-      .stages = {Guarded({MergeCasts(), CastAfterGather(), RemoveFloatRoundTrip(),
-                          SinkDequantizeBelowConcatenation(), AbsorbSignFlip()})},
-  };
+Stage ConversionStage() {
+  return ForTflite({FoldCastIntoArgMax(), RemoveFloatRoundTrip(),
+                    SinkDequantizeBelowConcatenation(), AbsorbSignFlip()});
 }
 
 }  // namespace graft::patterns::tfl

@@ -1,39 +1,42 @@
-// The passes for TFLite models. Each is defined in the file of its family of rules.
+// What only TFLite has. Each family of rules is a file.
 
 #ifndef GRAFT_PATTERNS_TFLITE_FAMILIES_H_
 #define GRAFT_PATTERNS_TFLITE_FAMILIES_H_
 
+#include <vector>
+
 #include "graft/pass/pass.h"
+#include "graft/patterns/generic.h"
+#include "graft/tflite/kit.h"
 
 namespace graft::patterns::tfl {
 
-inline constexpr RuleOptions kRounding = {.exactness = Exactness::kRounding};
-inline constexpr RuleOptions kLocal = {.is_local = true};
-inline constexpr RuleOptions kLocalRounding = {.exactness = Exactness::kRounding, .is_local = true};
-inline constexpr RuleOptions kLossy = {.exactness = Exactness::kLossy};
-inline constexpr RuleOptions kInterface = {.exactness = Exactness::kInterface};
+// NOLINTBEGIN(google-build-using-namespace): rules read like their equations.
+using namespace kit;
+using namespace tflite;
+// NOLINTEND(google-build-using-namespace)
 
-Pass FuseActivations();          // activations.cc
-Pass FoldPadding();              // padding.cc
-Pass RemoveNoOps();              // no_ops.cc
-Pass SimplifyReshapes();         // reshapes.cc
-Pass SimplifySlices();           // slices.cc
-Pass MoveTransposes();           // transposes.cc
-Pass FoldIntoWeights();          // weights.cc
-Pass SimplifyLinearOperators();  // linear_forms.cc
-Pass RecognizeComposites();      // composites.cc
-Pass SimplifyArithmetic();       // algebra.cc
-Pass SimplifyConversions();      // conversions.cc
-Pass SimplifyLoops();            // loops.cc
+inline Stage ForTflite(const std::vector<Rule>& rules) { return GuardedFor("tflite", rules); }
 
-// On request only.
-Pass FuseQuantizedArithmetic();      // requantization.cc
-Pass SymmetrizeWeights();            // requantization.cc
-Pass RemoveSimulatedQuantization();  // requantization.cc
-Pass AssumeOrdinaryInputs();         // assumptions.cc
-Pass ExpandBroadcastConstants();     // algebra.cc
-Pass StripBoundaryQuantization();    // interface.cc
-Pass ConvertInterfaceToNhwc();       // interface.cc
+// Additions to generic passes.
+std::vector<Stage> ActivationStages();
+Stage ConversionStage();
+Stage DebugInfoStage();
+Stage LinearStage();
+Stage NoOpStage();
+Stage PaddingStage();
+Stage ReshapeStage();
+Stage SliceStage();
+
+Pass AssumeOrdinaryInputs();
+Pass ConvertInterfaceToNhwc();
+Pass ConvertShapeToConstant();
+Pass ConvertUint8ToInt8();
+Pass FuseQuantizedArithmetic();
+Pass RemoveSimulatedQuantization();
+Pass RemoveUnusedReshapeShape();
+Pass StripBoundaryQuantization();
+Pass SymmetrizeWeights();
 
 }  // namespace graft::patterns::tfl
 

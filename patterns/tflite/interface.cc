@@ -3,14 +3,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "generic/support.h"
-#include "graft/tflite/tflite.h"
-#include "tflite/builders.h"
 #include "tflite/families.h"
-#include "tflite/guards.h"
-#include "tflite/layout.h"
-#include "tflite/stage.h"
-#include "tflite/syntax.h"
 
 namespace graft::patterns::tfl {
 namespace {
@@ -62,7 +55,7 @@ bool Reaches(Node start, const Permutation& p, Next next) {
   for (std::vector<Node> pending = {start}; !pending.empty();) {
     const Node node = pending.back();
     pending.pop_back();
-    if (IsTranspose(node) && Permutation::Of(node) == p) return true;
+    if (As<Transpose>(node).value_or(Transpose()).permutation == p) return true;
     const auto layout = LayoutOf(node);
     const bool keeps_axes = layout && layout->rank == 4 && layout->dropped.empty();
     if (!keeps_axes && !node.result().is_input()) continue;
@@ -98,14 +91,12 @@ Rule MakeInputNhwc() {
           return Decline("it is no NCHW input of the model");
         }
         const Value image = edit.ReplaceInput(old, ToNhwc().Apply(old.type()));
-        if (Attrs notes = old.annotations(); notes[tflite::kStoredShape].as_ints().size() == 4) {
-          const auto stored = notes[tflite::kStoredShape].as_ints();
-          notes.Set(tflite::kStoredShape,
-                    Attr::Ints(ToNhwc().Apply(Dims(stored.begin(), stored.end()))));
+        if (Attrs notes = old.annotations(); notes[kStoredShape].as_ints().size() == 4) {
+          const auto stored = notes[kStoredShape].as_ints();
+          notes.Set(kStoredShape, Attr::Ints(ToNhwc().Apply(Dims(stored.begin(), stored.end()))));
           edit.SetAnnotations(image, notes);
         }
-        const Value back = Int32s(edit, ToNhwc().Inverse().axes());
-        return edit.Replace(old, edit.Op("tfl.transpose", {image, back}, {}, old.type()));
+        return edit.Replace(old, Build(edit, Transpose{image, ToNhwc().Inverse()}));
       },
       kInterface);
 }
@@ -119,9 +110,7 @@ Rule MakeOutputNhwc() {
       return Decline("it is no NCHW output of the model");
     }
     for (const auto [user, index] : old.uses()) {
-      if (user) continue;
-      const Value forth = Int32s(edit, ToNhwc().axes());
-      edit.SetOutput(index, edit.Op("tfl.transpose", {old, forth}, {}, ToNhwc().Apply(old.type())));
+      if (!user) edit.SetOutput(index, Build(edit, Transpose{old, ToNhwc()}));
     }
     return Accept();
   };
@@ -129,8 +118,9 @@ Rule MakeOutputNhwc() {
 }
 
 Stage Once(const Rule& rule) {
-  Stage stage = Guarded({rule});
+  Stage stage = ForTflite({rule});
   stage.repeat = Repeat::kOnce;
+  stage.joins_previous = false;
   return stage;
 }
 
@@ -141,7 +131,7 @@ Pass StripBoundaryQuantization() {
       .name = "StripBoundaryQuantization",
       .index = 135,
       .description = "Makes float inputs and outputs quantized, where the model converts them",
-      .stages = {Guarded({StripInputQuantize(), StripOutputDequantize()})},
+      .stages = {ForTflite({StripInputQuantize(), StripOutputDequantize()})},
   };
 }
 

@@ -1,22 +1,15 @@
-// Matrix products written in their simplest form, without reshapes around them.
+// Matrix products written as FULLY_CONNECTED, without reshapes around them.
 
-#include "generic/forward.h"
 #include "graft/eval/tensors.h"
 #include "graft/ir/status.h"
-#include "tflite/bounds.h"
-#include "tflite/builders.h"
 #include "tflite/families.h"
-#include "tflite/guards.h"
-#include "tflite/linear.h"
-#include "tflite/stage.h"
-#include "tflite/syntax.h"
 
 namespace graft::patterns::tfl {
 namespace {
 
 NodePattern fully_connected(const Pattern& x) {
-  return linear(x).where("a FULLY_CONNECTED along the last axis", [](Node node) {
-    return node.is("tfl.fully_connected") && Linear(node).is_dense();
+  return is_op("tfl.fully_connected")(x, variadic()).where("along the last axis", [](Node node) {
+    return AsClamped<Linear>(node).value_or(Clamped<Linear>()).inputs > 0;
   });
 }
 
@@ -41,8 +34,8 @@ Rule MatMulToFullyConnected() {
     const Shape& shape = match[w].shape();
     const Shape matrix = {shape[-2], shape[-1]};
     if (shape.rank() < 2 || shape.rank() > match[x].rank() ||
-        shape.num_elements() != matrix.num_elements()) {
-      return Decline("the constant is a batch of matrices");
+        shape.num_elements() != matrix.num_elements() || matrix.num_elements() == 0) {
+      return Decline("the constant is empty, or a batch of matrices");
     }
     if (!match[w].is_constant() && !match[w].has_one_use())
       return Decline("the weights are shared");
@@ -79,13 +72,13 @@ Rule AbsorbReshapeAfterFullyConnected() {
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     const Shape& target = match.root().type().shape();
     if (!IsSettledByCount(target) || match[x].rank() < 2) return Decline("the shape is dynamic");
-    const int64_t outputs = Linear(match[op]).outputs();
+    const int64_t outputs = match[op].operand(1).shape()[0];
     const bool keep = match[x].rank() > 2 && ResultShape(match[x].shape(), outputs, true) == target;
     const Shape shape = ResultShape(match[x].shape(), outputs, keep);
     if (shape != target && !match.has(inner)) return Decline("the reshape does more than that");
     const Node product = CloneAs(edit, match[op], WithOperand(match[op], 0, match[x]), shape,
                                  {{"keep_num_dims", keep}});
-    return Forward(edit, match.root(), Reshape(edit, product, target));
+    return Forward(edit, match.root(), Reshaped(edit, product, target));
   };
   return Rule("AbsorbReshapeAfterFullyConnected", reshape(op), rewrite);
 }
@@ -111,46 +104,11 @@ Rule PointwiseConvToFullyConnected() {
   return Rule("PointwiseConvToFullyConnected", reshape(conv), rewrite, kRounding);
 }
 
-Dims BatchOf(Value matrices) {
-  const Dims& dims = matrices.shape().dims();
-  return {dims.begin(), dims.end() - 2};
-}
-
-bool KeepsMatrices(Node reshape) {
-  const Shape &from = reshape.operand(0).shape(), &to = reshape.type().shape();
-  return from.is_static() && to.is_static() && from.rank() >= 2 && to.rank() >= 2 &&
-         from.rank() <= kMaxBroadcastRank && from[-1] == to[-1] && from[-2] == to[-2];
-}
-
-// batch_matmul(reshape(a), reshape(b)) -> reshape(batch_matmul(a, b)), where only batches regroup
-Rule SinkReshapesBelowMatMul() {
-  auto a = wildcard().has_dtype(DType::kFloat32), b = wildcard().has_dtype(DType::kFloat32);
-  auto left = reshape(a).where("keeping the matrices", KeepsMatrices);
-  auto right = reshape(b).where("keeping the matrices", KeepsMatrices);
-  return Rule("SinkReshapesBelowMatMul", is_op("tfl.batch_matmul")(left, right).has_static_shape(),
-              [=](const Match& match, Edit& edit) -> Outcome {
-                Dims dims = BatchOf(match[a]);
-                if (dims != BatchOf(match[b]) || BatchOf(match[left]) != BatchOf(match[right])) {
-                  return Decline("the batches are broadcast");
-                }
-                const Shape& target = match.root().type().shape();
-                dims.insert(dims.end(), {target[-2], target[-1]});
-                const Node product = CloneAs(edit, match.root(), {match[a], match[b]}, dims);
-                return edit.Replace(match.root(), Reshape(edit, product, target));
-              });
-}
-
 }  // namespace
 
-Pass SimplifyLinearOperators() {
-  return {
-      .name = "SimplifyLinearOperators",
-      .index = 117,
-      .description = "Turns products with a matrix into FULLY_CONNECTED, and absorbs reshapes",
-      .stages = {Guarded({MatMulToFullyConnected(), AbsorbReshapeBeforeFullyConnected(),
-                          AbsorbReshapeAfterFullyConnected(), PointwiseConvToFullyConnected(),
-                          SinkReshapesBelowMatMul()})},
-  };
+Stage LinearStage() {
+  return ForTflite({MatMulToFullyConnected(), AbsorbReshapeBeforeFullyConnected(),
+                    AbsorbReshapeAfterFullyConnected(), PointwiseConvToFullyConnected()});
 }
 
 }  // namespace graft::patterns::tfl

@@ -6,16 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "generic/forward.h"
 #include "graft/eval/tensors.h"
 #include "graft/ir/status.h"
-#include "tflite/bounds.h"
-#include "tflite/builders.h"
 #include "tflite/families.h"
-#include "tflite/guards.h"
-#include "tflite/linear.h"
-#include "tflite/stage.h"
-#include "tflite/syntax.h"
 
 namespace graft::patterns::tfl {
 namespace {
@@ -98,66 +91,74 @@ Rule QuantizeUnary() {
 
 // mean(mean(x, a), b) -> mean(x, a ∪ b)
 Rule MergeQuantizedMeans() {
-  auto inner = is_op("tfl.mean")(bytes(), is_constant());
-  return Rule(
-      "MergeQuantizedMeans", is_op("tfl.mean")(inner, is_constant()),
-      [=](const Match& match, Edit& edit) { return ReduceOnce(edit, match[inner], match.root()); },
-      kLossy);
+  auto inner = is_a<Reduce>({Reduce::kMean}, bytes()), outer = is_a<Reduce>({Reduce::kMean}, inner);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const std::optional<Reduce> both = Compose(match[inner], match[outer]);
+    if (!both) return Decline("only one keeps its dimensions");
+    return ReplaceByClone(edit, match.root(), match.root(),
+                          {both->input, Int32s(edit, both->axes)});
+  };
+  return Rule("MergeQuantizedMeans", outer, rewrite, kLossy);
 }
 
 // An int8 operator whose weights and bias are constants.
-NodePattern int8_linear() {
-  return linear(bytes().has_dtype(DType::kInt8)).where("made of int8 constants", [](Node node) {
-    const Linear op(node);
-    return IsQuantizedByte(node) && op.weights().constant() &&
-           op.weights().dtype() == DType::kInt8 && op.weights().type().is_quantized() &&
-           (!op.bias() || (op.bias().constant() && op.bias().dtype() == DType::kInt32 &&
-                           op.bias().shape().num_elements() == op.outputs()));
-  });
+std::optional<Clamped<Linear>> Int8Layer(Node node) {
+  const auto op = AsClamped<Linear>(node);
+  const auto is_int8 = [](Value value) {
+    return value.dtype() == DType::kInt8 && value.type().is_quantized();
+  };
+  const bool fits = op && IsQuantizedByte(node) && is_int8(op->input) && !IsPerChannel(op->input) &&
+                    op->weights.constant() && is_int8(op->weights) &&
+                    (!op->bias || (op->bias.constant() && op->bias.dtype() == DType::kInt32 &&
+                                   op->bias.shape().num_elements() == op->outputs));
+  return fits ? op : std::nullopt;
 }
+
+auto int8_layer() { return extract<Int8Layer>(op_for<Linear>(), "made of int8 constants"); }
 
 // The real numbers that the bias stands for. Kernels assume its scale, whatever it states.
 std::vector<double> RealBias(const Linear& op) {
-  if (!op.bias()) return std::vector<double>(op.outputs());
-  std::vector<double> bias = *op.bias().constant()->ToDoubles();
-  const std::vector<float>& scales = op.weights().type().quantization()->scales;
+  if (!op.bias) return std::vector<double>(op.outputs);
+  std::vector<double> bias = *op.bias.constant()->ToDoubles();
+  const std::vector<float>& scales = op.weights.type().quantization()->scales;
   for (size_t i = 0; i < bias.size(); ++i) {
-    bias[i] *= double{ScaleOf(op.data())} * scales[i % scales.size()];
+    bias[i] *= double{ScaleOf(op.input)} * scales[i % scales.size()];
   }
   return bias;
 }
 
-Outcome ReplaceWithParameters(Edit& edit, Node root, const Linear& op, const Tensor& weights,
-                              std::vector<double> bias, const Attrs& changes = {}) {
+Outcome ReplaceWithParameters(Edit& edit, Node root, Clamped<Linear> op, const Tensor& weights,
+                              std::vector<double> bias) {
   Quantization steps = *weights.type().quantization();
   steps.axis = 0;
-  for (float& scale : steps.scales) scale *= ScaleOf(op.data());
+  for (float& scale : steps.scales) scale *= ScaleOf(op.input);
   std::ranges::fill(steps.zero_points, 0);
   for (size_t i = 0; i < bias.size(); ++i) {
     bias[i] = std::round(bias[i] / steps.scales[i % steps.scales.size()]);
     if (!(std::abs(bias[i]) < 0x1p30)) return Decline("the bias would overflow");
   }
-  const Tensor stored = Tensor::FromDoubles(Type(DType::kInt32, {op.outputs()}, steps), bias);
-  return ReplaceByClone(edit, root, op.node(),
-                        op.Operands(op.data(), edit.Constant(weights), edit.Constant(stored)),
-                        changes);
+  const Tensor stored = Tensor::FromDoubles(Type(DType::kInt32, {op.outputs}, steps), bias);
+  op.weights = edit.Constant(weights), op.bias = edit.Constant(stored);
+  const Value result = Build(edit, op);
+  edit.SetType(result, root.type());
+  return edit.Replace(root, result);
 }
 
 // linear(x, w, b) + c -> linear(x, w, b + c), and
 // linear(x, w, b) * c -> linear(x, w * c, b * c), where c > 0 goes into the scales
 Rule FoldQuantizedConstant() {
-  auto inner = int8_linear().where("unclamped", HasNoActivation);
+  auto inner = int8_layer().where("unclamped", HasNoActivation);
   auto c = is_constant().is_quantized();
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     const Node root = match.root();
-    const Linear op(match[inner]);
+    Clamped<Linear> op = match[inner];
     GRAFT_ASSIGN_OR_RETURN(const Tensor reals, eval::Dequantize(match[c].tensor()));
-    const auto values = PerChannel(reals, op.outputs());
-    if (!values || Enlarges(match[c], op.node())) return Decline("the constant is not per channel");
-    if (RangeOf(op.node().type()).low >= 0) return Decline("the operator's own range is a RELU");
+    const auto values = PerChannel(reals, -1, op.outputs);
+    if (!values || Enlarges(match[c], op.like)) return Decline("the constant is not per channel");
+    if (RangeOf(op.like.type()).low >= 0) return Decline("the operator's own range is a RELU");
     if (!FusedBounds(root)) return Decline("the activation is no clamp");
     std::vector<double> bias = RealBias(op);
-    Quantization scaled = *op.weights().type().quantization();
+    Quantization scaled = *op.weights.type().quantization();
     const bool adds = root.is("tfl.add");
     if (!adds && (std::ranges::min(*values) <= 0 || (scaled.is_per_tensor() && !reals.splat()))) {
       return Decline("the scales of the weights cannot take the factor");
@@ -167,43 +168,42 @@ Rule FoldQuantizedConstant() {
       if (!adds && i < scaled.scales.size()) scaled.scales[i] *= (*values)[i];
     }
     const Tensor weights =
-        op.weights().constant()->WithType(op.weights().type().WithQuantization(scaled));
-    return ReplaceWithParameters(edit, root, op, weights, std::move(bias),
-                                 {{kActivation, root.attr(kActivation)}});
+        op.weights.constant()->WithType(op.weights.type().WithQuantization(scaled));
+    op.clamp = *FusedBounds(root);
+    return ReplaceWithParameters(edit, root, op, weights, std::move(bias));
   };
   return Rule("FoldQuantizedConstant", is_op({"tfl.add", "tfl.mul"})(inner, c), rewrite, kLossy);
 }
 
 // linear(x, w with a zero point) -> linear(x, w without one)
 Rule CentreWeights() {
-  const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
-    const Linear op(match.root());
-    Quantization centred = *op.weights().type().quantization();
+  auto layer = int8_layer();
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const Clamped<Linear> op = match[layer];
+    Quantization centred = *op.weights.type().quantization();
     const auto is_zero = [](int64_t zero_point) { return zero_point == 0; };
     if (std::ranges::all_of(centred.zero_points, is_zero)) return Decline("they are symmetric");
-    GRAFT_ASSIGN_OR_RETURN(const Tensor reals, eval::Dequantize(*op.weights().constant()));
+    GRAFT_ASSIGN_OR_RETURN(const Tensor reals, eval::Dequantize(*op.weights.constant()));
     // A channel keeps its scale, and so its exact values, unless it would overflow.
-    centred.scales.resize(op.outputs(), centred.scales.front());
-    centred.zero_points.assign(op.outputs(), 0);
-    centred.axis = op.output_axis();
-    op.ForEachWeight([&, all = reals.elements<float>()](int64_t i, int64_t output) {
+    centred.scales.resize(op.outputs, centred.scales.front());
+    centred.zero_points.assign(op.outputs, 0);
+    centred.axis = op.weights_output_axis;
+    op.ForEachWeight([&, all = reals.elements<float>()](int64_t i, int64_t, int64_t output) {
       centred.scales[output] = std::max(centred.scales[output], std::abs(all[i]) / 127);
     });
     GRAFT_ASSIGN_OR_RETURN(const Tensor weights,
-                           eval::Quantize(reals, op.weights().type().WithQuantization(centred)));
+                           eval::Quantize(reals, op.weights.type().WithQuantization(centred)));
     return ReplaceWithParameters(edit, match.root(), op, weights, RealBias(op));
   };
-  return Rule("CentreWeights", int8_linear(), rewrite, kLossy);
+  return Rule("CentreWeights", layer, rewrite, kLossy);
 }
 
 // dequantize(quantize(x)) -> x and fake_quant(x) -> x
 Rule RemoveQuantizationRoundTrip() {
   auto x = wildcard().has_dtype(DType::kFloat32);
   auto round_trip = is_op("tfl.dequantize")(is_op("tfl.quantize")(x).shared());
-  return Rule(
-      "RemoveQuantizationRoundTrip", round_trip | is_op("tfl.fake_quant")(x),
-      [=](const Match& match, Edit& edit) { return Forward(edit, match.root(), match[x]); },
-      kLossy);
+  return Equation("RemoveQuantizationRoundTrip", round_trip | is_op("tfl.fake_quant")(x), x,
+                  kLossy);
 }
 
 }  // namespace
@@ -213,17 +213,19 @@ Pass FuseQuantizedArithmetic() {
       .name = "FuseQuantizedArithmetic",
       .index = 130,
       .description = "Merges quantized operators, so that results are rounded less often",
-      .stages = {Guarded({MergeQuantizations(), AbsorbRequantization(), QuantizeUnary(),
-                          MergeQuantizedMeans(), FoldQuantizedConstant()})},
+      .stages = {ForTflite({MergeQuantizations(), AbsorbRequantization(), QuantizeUnary(),
+                            MergeQuantizedMeans(), FoldQuantizedConstant()})},
   };
 }
 
 Pass SymmetrizeWeights() {
+  Stage stage = ForTflite({CentreWeights()});
+  stage.max_growth.reset();
   return {
       .name = "SymmetrizeWeights",
       .index = 131,
       .description = "Requantizes int8 weights that have a zero point, which most kernels ignore",
-      .stages = {AllowingGrowth(Guarded({CentreWeights()}))},
+      .stages = {stage},
   };
 }
 
@@ -232,7 +234,7 @@ Pass RemoveSimulatedQuantization() {
       .name = "RemoveSimulatedQuantization",
       .index = 132,
       .description = "Removes FAKE_QUANT, and QUANTIZE followed by DEQUANTIZE, with their clipping",
-      .stages = {Guarded({RemoveQuantizationRoundTrip()})},
+      .stages = {ForTflite({RemoveQuantizationRoundTrip()})},
   };
 }
 

@@ -84,7 +84,7 @@ TEST_F(PipelineTest, SkipsAStageWhoseOperatorsAreMissing) {
   };
   EXPECT_EQ(needing("Absent", {"tanh"}), "neg");
   EXPECT_EQ(needing("Present", {"tanh", "neg"}), "relu");
-  EXPECT_EQ(needing("Typo", {"tahn"}), "Typo needs the operator tahn, which is not registered");
+  EXPECT_EQ(needing("Typo", {"tahn"}), "Typo: it needs the operator tahn, which is not registered");
 }
 
 TEST_F(PipelineTest, RefusesWhatItDoesNotKnow) {

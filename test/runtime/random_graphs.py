@@ -200,6 +200,58 @@ class Builder:
             )
         return self.arithmetic(x, self.numbers(dims, bool(x.scale)), like)
 
+    def repeated(self, x: Value) -> Value | None:
+        """Spells out a broadcast, of a slice of x, for an operator that reads both."""
+        axis = self.static_axis(x)
+        if axis is None or len(x.dims) > 4:
+            return None
+        count = x.dims[axis]
+        first = replace(x, dims=x.resized(axis, 1))
+        first = self.emit("gather", [x, self.ints([count - 1])], first, axis=axis)
+        form = self.rng.randrange(4)
+        if form == 0:
+            repeats = [count if i == axis else 1 for i in range(len(x.dims))]
+            other = self.emit("tile", [first, self.ints(repeats)], x)
+        elif form == 1 and not any(map(is_dynamic, x.dims)):
+            other = self.emit("broadcast_to", [first, self.ints(x.dims)], x)
+        elif form == 2:
+            other = self.emit("gather", [first, self.ints([0] * count)], x, axis=axis)
+        else:
+            other = self.emit("concatenation", [first] * count, x, axis=axis)
+        if x.scale or len(x.dims) < 2 or is_dynamic(x.dims[-2]) or self.rng.random() < 0.7:
+            return self.arithmetic(x, other, x)
+        product = replace(x, dims=(*x.dims[:-1], x.dims[-2]))
+        return self.emit("batch_matmul", [x, other], product, adj_y=True)
+
+    def picked(self, x: Value) -> Value | None:
+        if is_dynamic(x.dims[0]) or len(x.dims) > 4:
+            return None
+        rows = list(range(self.rng.randrange(x.dims[0]), x.dims[0]))[:: self.rng.choice((1, 1, -1))]
+        picks = self.rng.choice(((len(rows),), (1, len(rows)), (len(rows), 1)))
+        result = replace(x, dims=(*picks, *x.dims[1:]))
+        return self.emit("gather_nd", [x, self.ints(rows, (*picks, 1))], result)
+
+    def bounded(self, x: Value) -> Value | None:
+        if not x.scale or len(x.dims) > 4:
+            return None
+        scale, zero = map(float, x.scale[1:-1].split(":"))
+        op, real = self.rng.choice(
+            (("maximum", 0), ("maximum", -1), ("minimum", 6), ("minimum", 1))
+        )
+        bound = min(127, max(-128, round(real / scale + zero)))
+        return self.emit(op, [x, self.constant(f"i8[]{x.scale}", [bound])], x)
+
+    def compressed(self, x: Value) -> Value | None:
+        if x.scale or not 1 < len(x.dims) < 5 or any(map(is_dynamic, x.dims[-2:])):
+            return None
+        dims = x.dims[:-3:-1]
+        dtype, scale = self.rng.choice((("f16", ""), ("i8", SCALES[0])))
+        elements = self.rng.choices(range(-9, 9), k=math.prod(dims))
+        stored = self.constant(f"{dtype}{list(dims)}{scale}", elements)
+        # As a detour, it is never an output, which XNNPACK would not write.
+        floats = replace(self.emit("dequantize", [stored], Value("", dims, dtype="f32")), dtype="")
+        return self.arithmetic(x, self.permuted(floats, (1, 0)), x)
+
     def padded(self, x: Value, amounts: Sequence[tuple[int, int]]) -> Value:
         dims = tuple(size + sum(pair) for size, pair in zip(x.dims, amounts, strict=True))
         flat = self.ints([n for pair in amounts for n in pair], (len(dims), 2))
@@ -352,6 +404,10 @@ def random_graph(seed: int, steps: int = 14) -> str:
         b.reduce,
         b.dense,
         b.detour,
+        b.repeated,
+        b.picked,
+        b.bounded,
+        b.compressed,
     ]
     for _ in range(steps):
         small = [

@@ -377,3 +377,12 @@ def test_relay_goes_through_passes_and_is_no_tflite_model(work):
         in graft_opt(*flags, "--optimize", status=1, input=RELAY).stderr
     )
     assert "no meaning" in graft_opt(*flags, "--run", "100", status=2, input=RELAY).stderr
+
+
+def test_a_program_adds_a_format_of_its_own(work):
+    source, same, other = work.path(".txt"), work.path(".txt"), work.path(".tflite")
+    source.write_text("tfl.relu")
+    for output in (same, other):
+        run_program("test-opt", "--input", source, "--output", output, "--run", "SwapReluForNeg")
+    assert same.read_text() == "tfl.neg"
+    assert operators(other) == {"NEG": 1}

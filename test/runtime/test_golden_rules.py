@@ -149,4 +149,5 @@ def test_every_rule_fires_in_some_case(work):
     empty = work.source("graph @main() { return }")
     report = work.report(empty, "--run", ",".join(sorted(passes)), "--run-post-hooks=false")
     rules = {rule["name"] for rule in rules_in(report)}
-    assert rules == {rule for case in CASES for rule in case.rules}
+    # TFLite's average pools never count their padding, so test/relay has that rule's cases.
+    assert rules - {"FoldPadIntoAveragePool"} == {rule for case in CASES for rule in case.rules}

@@ -99,9 +99,9 @@ def test_a_wrong_parameter_file_is_refused(content, message, tmp_path):
 
 def test_a_pass_for_another_format_says_so():
     text = Program.of("exp(x:f32[2])").text
-    done = graft_opt("--input=-", "--output=-", "--run=FuseActivations", input=text, status=None)
+    done = graft_opt("--input=-", "--output=-", "--run=SymmetrizeWeights", input=text, status=None)
     assert done.returncode != 0
-    assert "FuseActivations" in done.stderr and "relay" in done.stderr.lower()
+    assert "SymmetrizeWeights" in done.stderr and "relay" in done.stderr.lower()
 
 
 def test_the_example_doubles_every_bias_or_those_that_tvm_would():

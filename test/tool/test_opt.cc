@@ -1,5 +1,7 @@
 // graft-opt with passes for the tests in test/runtime: wrong ones, and ones that partition.
+// It also has a format of its own.
 
+#include <span>
 #include <string>
 #include <utility>
 
@@ -33,7 +35,28 @@ std::string ListOperators(const Graph& body) {
   return list;
 }
 
+// A file that holds the name of one operator, which acts on four floats.
+tool::Format OneOperator() {
+  using Format = tool::Format;
+  const auto text_of = [](Format::Bytes file) {
+    return std::string(reinterpret_cast<const char*>(file.data()), file.size());
+  };
+  return {.name = "one operator",
+          .ending = ".op",
+          .recognizes = [=](Format::Bytes file) { return text_of(file).starts_with("tfl."); },
+          .read =
+              [=](const Registry& ops, Format::Bytes file, const auto&, const Format::Options&) {
+                return ParseText(ops, "graft 1 tflite\ngraph @main(%x: f32[4]) {\n%y = " +
+                                          text_of(file) + "(%x)\nreturn %y\n}");
+              },
+          .write =
+              [](const Module& module, const Format::Sink& sink, const Format::Options&) {
+                return sink(std::as_bytes(std::span(module.graph(0).operators()[0].op().name)));
+              }};
+}
+
 absl::Status AddPasses(tool::Setup& setup) {
+  setup.formats.push_back(OneOperator());
   const auto inline_calls = [](Module& module, Context&) { return Inline(module).status(); };
   for (const Pass& pass : {
            SwapRelu("SwapReluForNeg", "tfl.neg", Exactness::kExact),

@@ -62,7 +62,7 @@ struct OutputDifference {
 //
 // `after` may have further outputs, more precise input shapes, and other quantization at its
 // interface. A dimension that neither module fixes is taken from the input's annotation
-// "stored_shape", or else is 1. kFailedPrecondition means that `before` itself does not run, and
+// `kStoredShape`, or else is 1. kFailedPrecondition means that `before` itself does not run, and
 // kUnimplemented that the evaluator cannot run or feed `after`; any other error blames `after`.
 absl::StatusOr<std::vector<OutputDifference>> Compare(const Module& before, const Module& after,
                                                       const CompareOptions& options = {});

@@ -23,7 +23,7 @@ inline constexpr std::string_view kExportedAttr = "exported";
 
 class Module {
  public:
-  // `dialect` tells passes whose operators to expect: "tflite", "relay", or a name of your own.
+  // `dialect` tells passes whose operators to expect: a built-in dialect's `kDialect`, or your own.
   explicit Module(const Registry& registry, std::string dialect = {});
   explicit Module(const Registry&& registry, std::string dialect = {}) = delete;
   // Moving keeps graphs and handles valid.

@@ -66,6 +66,14 @@ class Handle {
 };
 }  // namespace internal
 
+// Annotations that are not one format's alone.
+// Of a value with unknown dimensions: the concrete shape that its file holds.
+inline constexpr std::string_view kStoredShape = "stored_shape";
+// Of a graph input that is also a constant: its tensor.
+inline constexpr std::string_view kDefaultValue = "default_value";
+// Of a constant: which of its file's buffers it shared with others, or 0 for none.
+inline constexpr std::string_view kSharedBuffer = "shared_buffer";
+
 // A place in the source from which a model was made.
 struct Location {
   std::string name;

@@ -29,6 +29,13 @@ namespace eval {
 class Runtime;  // What a kernel calls graphs and keeps state through.
 }  // namespace eval
 
+namespace internal {
+// Its address identifies a meaning; see rewrite/meaning.h.
+struct MeaningId {
+  std::string_view name;
+};
+}  // namespace internal
+
 // Traits combine with `|`.
 enum class Trait : uint32_t {
   kNone = 0,
@@ -54,6 +61,10 @@ enum class Trait : uint32_t {
   kConditional = 1U << 9U,
   // Stands for stored data, such as sparse weights, and does not count as an operator.
   kStorage = 1U << 10U,
+  // Runs its second graph on the operands, and again on the results, while its first gives true.
+  kLoop = 1U << 11U,
+  // Rounds floats to coarse steps, even if no type says so.
+  kQuantizes = 1U << 12U,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {
@@ -113,7 +124,7 @@ struct OpDef {
   Kernel kernel = nullptr;
   // '+', '-', '*' or '/' if the arithmetic operators of patterns should match this operator.
   char symbol = 0;
-  // For kCall and kConditional: the attributes that name the callee, or the two branches.
+  // For kCall, kConditional and kLoop: the attributes that name their graphs.
   std::vector<std::string> graph_attrs = {};
   // For kCall: the attribute, of the call or else of its callee, that names a composite.
   std::string composite_attr = "Composite";
@@ -151,6 +162,7 @@ class Registry {
 
   struct Table;  // Internal.
   const Table& table() const { return *table_; }
+  Table& table() { return *table_; }
 
  private:
   std::unique_ptr<Table> table_;

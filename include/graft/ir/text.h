@@ -1,10 +1,10 @@
 // The text form, `.graft`: any module, a node per line. It is described in docs/text-form.md.
 //
-//   graft 1 tflite
+//   graft 1 mine
 //
 //   graph @main(%x: f32[1,4]) {
 //     %bias = constant f32[4] [1, 2, 3, 4]
-//     %0 = tfl.add(%x, %bias) {fused_activation_function = "RELU"} : f32[1,4]
+//     %0 = add(%x, %bias) {saturate = true} : f32[1,4]
 //     return %0 as "y"
 //   }
 //

@@ -32,10 +32,21 @@ struct Stage {
   Reuse reuse = Reuse::kOverlapping;
   Order order = Order::kProducersFirst;
   Repeat repeat = Repeat::kOnce;
-  // Runs before the rules, if there are both.
+  // Runs before the rules, if there are both. What it does through `ApplyEdit` and `Rewrite` is
+  // observed, limited and counted like the commits of a rule.
   std::function<absl::Status(Module& module, Context& context)> function = nullptr;
   // As in `RewriteOptions`.
   std::optional<int64_t> max_growth = std::nullopt;
+  // That of the function, which does not run where less is allowed.
+  Exactness exactness = Exactness::kExact;
+  // Like `needs`, for the operators that this pattern's root can be.
+  std::optional<Pattern> needs_root = std::nullopt;
+  // Whether the rules go into one set with those of the stage before, and under its options.
+  bool joins_previous = false;
+  // Compiles a rule only once the module has the operators that it needs, which saves most of the
+  // time on small models. One whose operators first appear during the stage waits until the other
+  // rules have had their run.
+  bool is_lazy = false;
 };
 
 // Callbacks read it as `edit.context().option(name)`.
@@ -70,6 +81,9 @@ class PassRegistry {
  public:
   // Refuses a name or an index that is taken, and a post hook that is not registered.
   absl::Status Register(Pass pass);
+  // Appends the stages and post hooks of `more` to the pass of that name, as a dialect does to add
+  // what only it has. These hooks must have none of their own.
+  absl::Status Extend(Pass more);
 
   // By name or by index. The error suggests a name that is close.
   absl::StatusOr<const Pass*> Find(std::string_view name_or_index) const;

@@ -48,6 +48,15 @@ class Match {
     return present ? std::optional((*this)[pattern.present()]) : std::nullopt;
   }
 
+  // For the patterns of extract.h.
+  template <typename P>
+    requires requires(Value value) { P::Extract(value); }
+  auto operator[](const P& pattern) const {
+    using Result = decltype(P::Extract(Value()));
+    const Value value = (*this)[static_cast<const Pattern&>(pattern)];
+    return (value ? P::Extract(value) : Result()).value_or(typename Result::value_type());
+  }
+
   // Whether the handle took part. It need not be part of the pattern.
   bool has(const Pattern& pattern) const;
   // Everything that a handle inside `variadic`, or the path of `dominates`, was bound to.

@@ -53,7 +53,8 @@ Pattern HasRank(const Pattern& pattern, int rank);
 Pattern IsQuantized(const Pattern& pattern, bool quantized);
 Pattern HasUses(const Pattern& pattern, int count);
 Pattern HasAttrs(const Pattern& pattern, const Attrs& attrs);
-Pattern Where(const Pattern& pattern, std::string what, std::function<bool(Value)> test);
+Pattern Where(const Pattern& pattern, std::string what, std::function<bool(Value)> test,
+              Attr wish = {});
 Pattern Shared(const Pattern& pattern);
 Pattern Either(const Pattern& first, const Pattern& second);
 Pattern Dominates(const Pattern& parent, const Pattern& path, const Pattern& child);
@@ -238,8 +239,8 @@ auto operator|(const A& first, const B& second) {
   const internal::TermPtr term = internal::Either(first, second).term();
   if constexpr (std::derived_from<A, NodePattern> && std::derived_from<B, NodePattern>) {
     return NodePattern(term);
-  } else if constexpr (std::same_as<A, ConstantPattern> && std::same_as<B, ConstantPattern>) {
-    return ConstantPattern(term);
+  } else if constexpr (std::same_as<A, B> && std::derived_from<A, PatternMethods<A>>) {
+    return A(term);
   } else {
     return ValuePattern(term);
   }

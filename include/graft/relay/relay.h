@@ -29,6 +29,7 @@ namespace graft::relay {
 
 inline constexpr std::string_view kDialect = "relay";
 
+// With their meanings.
 absl::Status RegisterOps(Registry& registry);
 
 // Whether `text` starts like Relay text.

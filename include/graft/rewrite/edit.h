@@ -43,6 +43,9 @@ class Edit {
   Context& context() const;
   // The first wrong call so far. A callback that expects one may look, and decline.
   const absl::Status& status() const;
+  // Makes the rule decline, whatever its callback goes on to stage or answer. A helper can so give
+  // up and return a null handle. The status is then kCancelled, unless it was an error already.
+  void Abandon(std::string_view reason);
 
   // Creating.
 
@@ -71,6 +74,12 @@ class Edit {
   Outcome Replace(Node old, ValueSpan replacements);
   // A node replaces another result by result.
   Outcome Replace(Node old, Node replacement);
+  // Any of these, accepting with an exactness of its own.
+  template <typename Old, typename Replacement = ValueSpan>
+  Outcome Replace(const Old& old, const Replacement& replacement, Exactness exactness) {
+    Replace(old, replacement);
+    return Accept(exactness);
+  }
   // Nothing that survives the edit may use the node.
   Outcome Erase(Node node);
 
@@ -110,6 +119,8 @@ class Edit {
   GraphRef AddGraph(std::unique_ptr<Graph> graph);
   // Copies the nodes of `callee`, with `operands` for its inputs, and gives its outputs.
   Values Inline(const Graph& callee, ValueSpan operands);
+
+  internal::Draft& draft() const { return draft_; }  // Internal.
 
  private:
   void SetText(Node node, std::string_view key, std::string_view text);

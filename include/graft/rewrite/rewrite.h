@@ -71,7 +71,7 @@ struct RewriteOptions {
   // Declines an edit that adds more bytes of constants than this, beyond those that it frees.
   std::optional<int64_t> max_growth = std::nullopt;
 
-  // Picks the sites that one pass of Relay's `rewrite` picks.
+  // Picks the sites that one pass of TVM's `rewrite` picks.
   static RewriteOptions Relay() {
     return {.reuse = Reuse::kDisjoint, .order = Order::kConsumersFirst};
   }

@@ -29,12 +29,11 @@ namespace graft::tflite {
 inline constexpr std::string_view kDialect = "tflite";
 inline constexpr std::string_view kCustomPrefix = "tfl.custom.";
 
-// Annotates a value that has unknown dimensions with the file's concrete shape, unless that has a 1
-// for each of them.
-inline constexpr std::string_view kStoredShape = "stored_shape";
-// Annotates a graph input that is also a constant with its tensor.
-inline constexpr std::string_view kDefaultValue = "default_value";
+// A file's stored shape is left out where it has a 1 for each unknown dimension.
+using graft::kDefaultValue;
+using graft::kStoredShape;
 
+// With their meanings.
 absl::Status RegisterOps(Registry& registry);
 
 // Whether `file` starts like a .tflite file.

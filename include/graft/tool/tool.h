@@ -20,15 +20,17 @@
 #include "absl/status/status.h"
 #include "graft/ir/op.h"
 #include "graft/pass/pass.h"
+#include "graft/tool/format.h"
 
 namespace graft::tool {
 
-// It starts with the operators of both dialects, and the passes that come with Graft.
+// It starts with the operators, passes and formats that come with Graft.
 struct Setup {
   Registry ops;
   PassRegistry passes;
   // What `--optimize` runs, in order, until nothing changes.
   std::vector<std::string> optimize;
+  std::vector<Format> formats = {};
 };
 
 // Gives the exit status: 0 done, 1 the model or a check failed, 2 the command was wrong.

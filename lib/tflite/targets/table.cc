@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "graft/rewrite/meaning.h"
 #include "graft/tflite/targets.h"
 #include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
@@ -54,11 +55,7 @@ bool HasFixedRange(const OpCall& call, float scale, int64_t zero_point) {
 }
 
 std::vector<const Target*> TargetsAccepting(const Module& module) {
-  if (module.dialect() != kDialect) return {};
-  std::vector<const Target*> targets = {&LiteRtTarget(), &MicroTarget()};
-  std::erase_if(targets,
-                [&](const Target* target) { return !target->Refusals(module, 1).empty(); });
-  return targets;
+  return module.dialect() == kDialect ? AcceptingTargets(module) : std::vector<const Target*>();
 }
 
 }  // namespace graft::tflite

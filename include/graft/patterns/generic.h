@@ -1,0 +1,37 @@
+// The passes that serve every dialect: graft::generic_patterns, which links none.
+
+#ifndef GRAFT_PATTERNS_GENERIC_H_
+#define GRAFT_PATTERNS_GENERIC_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "graft/ir/module.h"
+#include "graft/pass/pass.h"
+#include "graft/pass/pipeline.h"
+
+namespace graft::patterns {
+
+absl::Status RegisterGenericPasses(PassRegistry& registry);
+
+// Those that `--optimize` runs, in order.
+std::vector<std::string> GenericOptimizePasses();
+
+// What `--optimize` does, with these passes. Whatever the options say, it repeats until nothing
+// changes, leaves out the passes of other dialects, and allows nothing less exact than `kRounding`.
+// ShapeInference joins the passes if the options give it input shapes. Unless the options name
+// targets, it keeps each one of the dialect that accepts the module. If built-in passes fail to
+// settle, that is a warning.
+absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& registry,
+                                        std::vector<std::string> passes,
+                                        const PipelineOptions& options = {});
+
+// For a rule: whether the shape that `value` states follows from the inputs of its module, at every
+// size that they can have.
+bool HasProvedShape(const Edit& edit, Value value);
+
+}  // namespace graft::patterns
+
+#endif  // GRAFT_PATTERNS_GENERIC_H_

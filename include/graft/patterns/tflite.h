@@ -1,0 +1,17 @@
+// What only TFLite has: graft::tflite_patterns.
+
+#ifndef GRAFT_PATTERNS_TFLITE_H_
+#define GRAFT_PATTERNS_TFLITE_H_
+
+#include "absl/status/status.h"
+#include "graft/pass/pass.h"
+#include "graft/patterns/generic.h"
+
+namespace graft::patterns {
+
+// Adds passes, and rules to the generic passes, which must be registered already.
+absl::Status RegisterTflitePasses(PassRegistry& registry);
+
+}  // namespace graft::patterns
+
+#endif  // GRAFT_PATTERNS_TFLITE_H_

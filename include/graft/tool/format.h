@@ -1,0 +1,50 @@
+// A file format, as the command line knows it. Add yours to `Setup::formats`.
+
+#ifndef GRAFT_TOOL_FORMAT_H_
+#define GRAFT_TOOL_FORMAT_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "graft/ir/module.h"
+
+namespace graft::tool {
+
+struct Format {
+  // What the flags ask for.
+  struct Options {
+    std::optional<std::span<const std::byte>> params = std::nullopt;
+    bool comments = true;
+    bool types = false;
+    std::function<void(const std::string&)> warn = nullptr;
+  };
+  using Bytes = std::span<const std::byte>;
+  using Sink = std::function<absl::Status(Bytes)>;
+
+  // For messages.
+  std::string name;
+  // An output whose name ends so gets this format. Any other gets that of the input.
+  std::string ending;
+  // An input has the first format that recognizes it. Without these two, it is only written.
+  std::function<bool(Bytes file)> recognizes = nullptr;
+  // `owner` keeps the file valid.
+  std::function<absl::StatusOr<Module>(const Registry&, Bytes file,
+                                       std::shared_ptr<const void> owner, const Options&)>
+      read = nullptr;
+  std::function<absl::Status(const Module&, const Sink&, const Options&)> write = nullptr;
+  // Whether --strip-comments and --params mean anything.
+  bool is_text = false;
+  bool takes_params = false;
+  // If it is given, --strip-comments alone runs this on any text, even one that cannot be read.
+  std::function<std::string(std::string_view)> strip_comments = nullptr;
+};
+
+}  // namespace graft::tool
+
+#endif  // GRAFT_TOOL_FORMAT_H_

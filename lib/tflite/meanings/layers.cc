@@ -1,0 +1,117 @@
+// Convolutions, products and pools.
+
+#include <algorithm>
+#include <optional>
+
+#include "lib/tflite/meanings/meanings.h"
+
+namespace graft::tflite {
+namespace {
+
+int DataIndex(Node layer) { return layer.is("tfl.transpose_conv") ? 2 : 0; }
+int BiasIndex(Node layer) { return layer.is("tfl.transpose_conv") ? 3 : 2; }
+
+std::optional<Linear> ReadLinear(Node node) {
+  const Value weights = node.operand(1);
+  const Shape& kernel = weights.shape();
+  const bool is_matrix = node.is("tfl.fully_connected");
+  if (kernel.rank() != (is_matrix ? 2 : 4) || kernel.num_elements() <= 0 ||
+      weights.node().has(Trait::kStorage) ||
+      (is_matrix && node.attr("weights_format").as_string() != "DEFAULT")) {
+    return std::nullopt;
+  }
+  Linear op = {node.operand(DataIndex(node)), weights, node.operand(BiasIndex(node)), node};
+  const bool is_depthwise = node.is("tfl.depthwise_conv_2d");
+  op.weights_output_axis = is_depthwise ? 3 : 0;
+  op.weights_input_axis = is_depthwise ? 0 : kernel.rank() - 1;
+  op.outputs = kernel[op.weights_output_axis];
+  const int64_t channels = op.input.shape()[-1], width = kernel[op.weights_input_axis];
+  const int64_t groups = is_matrix || DataIndex(node) != 0 ? 1 : channels / width;
+  if (groups > 0 && groups * width == channels && op.outputs % groups == 0) {
+    op.inputs = channels, op.groups = groups;
+  }
+  const bool is_pointwise = kernel[1] == 1 && kernel[2] == 1;
+  op.pads = !is_matrix && (DataIndex(node) != 0 ||
+                           (node.attr("padding").as_string() != "VALID" && !is_pointwise));
+  op.takes_bias = true;
+  return op;
+}
+
+Value BuildLinear(Edit& edit, const Linear& wanted, std::string_view activation) {
+  const Node like = wanted.like;
+  // These two state their number of channels elsewhere too.
+  const bool is_fixed = like.is("tfl.transpose_conv") || like.is("tfl.depthwise_conv_2d");
+  if (is_fixed && wanted.weights.shape() != like.operand(1).shape()) return {};
+  Values operands = kit::WithOperand(like, DataIndex(like), wanted.input);
+  operands[1] = wanted.weights;
+  if (wanted.bias) operands.resize(BiasIndex(like) + 1);
+  if (std::ssize(operands) > BiasIndex(like)) operands[BiasIndex(like)] = wanted.bias;
+  return edit.Clone(like, operands, {{kActivation, activation}});
+}
+
+std::optional<MatMul> ReadMatMul(Node node) {
+  return MatMul{node.operand(0), node.operand(1), node.attr("adj_x").as_bool(),
+                node.attr("adj_y").as_bool()};
+}
+
+// With quantized operands, the operator has further options.
+Value BuildMatMul(Edit& edit, const MatMul& wanted) {
+  if (!kit::IsFloat32(wanted.a) || !kit::IsFloat32(wanted.b)) return {};
+  return edit.Op("tfl.batch_matmul", {wanted.a, wanted.b},
+                 {{"adj_x", wanted.transposes_a}, {"adj_y", wanted.transposes_b}});
+}
+
+// The size of a window along the height (1) or the width (2), and its stride.
+std::pair<int64_t, int64_t> SlideOf(Node node, int axis) {
+  const auto attr = [&](const char* h, const char* w) {
+    return node.attr(axis == 1 ? h : w).as_int();
+  };
+  const int64_t stride = attr("stride_h", "stride_w"), taps = node.operand(1).shape()[axis];
+  if (node.is("tfl.max_pool_2d")) return {attr("filter_height", "filter_width"), stride};
+  const int64_t gap = std::max<int64_t>(attr("dilation_h_factor", "dilation_w_factor"), 1);
+  return {taps < 1 ? 0 : ((taps - 1) * gap) + 1, stride};
+}
+
+// An average is missing, as SAME leaves the padding out of its divisor.
+std::optional<Windowed> ReadWindowed(Node node) {
+  const bool pools = node.is("tfl.max_pool_2d");
+  Windowed op = {pools ? Windowed::kMaximum : Windowed::kSum, node.operand(0), node, Margins(4)};
+  const std::optional<Bounds> clamp = FusedBounds(node);
+  if (op.input.rank() != 4 || !clamp) return std::nullopt;
+  op.clamp = *clamp;
+  for (int axis = 1; axis <= 2 && node.attr("padding").as_string() != "VALID"; ++axis) {
+    const auto [reach, stride] = SlideOf(node, axis);
+    const int64_t size = op.input.shape()[axis];
+    if (reach < 1 || (size == kDynamic && stride != 1)) return std::nullopt;
+    op.padding[axis] = kit::SamePadding(std::max<int64_t>(size, 1), reach, stride);
+  }
+  return op;
+}
+
+Value BuildWindowed(Edit& edit, const Windowed& wanted) {
+  const Node like = wanted.like;
+  const Margins& margins = wanted.padding;
+  if (margins.size() != 4 || margins[0] != Margin() || margins[3] != Margin()) return {};
+  const auto is_same = [&](int axis) {
+    const auto [reach, stride] = SlideOf(like, axis);
+    return kit::IsSamePadding(wanted.input.shape()[axis], reach, stride, margins[axis]);
+  };
+  const bool same = is_same(1) && is_same(2);
+  if (!same && margins != Margins(4)) return {};
+  return edit.Clone(like, kit::WithOperand(like, 0, wanted.input),
+                    {{"padding", same ? "SAME" : "VALID"}});
+}
+
+}  // namespace
+
+void DefineLayers(internal::Definitions& all) {
+  AddFusing<Linear>(all, "conv_2d depthwise_conv_2d fully_connected", ReadLinear);
+  AddFusing<Linear>(all, "transpose_conv", ReadLinear, {2, 1, 3});
+  AddFusingBuilder(all, BuildLinear);
+  all.Add<MatMul>("batch_matmul", {.read = ReadMatMul, .build = BuildMatMul});
+  all.Add<Windowed>("conv_2d depthwise_conv_2d",
+                    {.read = ReadWindowed, .build = BuildWindowed, .kind = Windowed::kSum});
+  all.Add<Windowed>("max_pool_2d", {.read = ReadWindowed, .kind = Windowed::kMaximum});
+}
+
+}  // namespace graft::tflite
