@@ -1,7 +1,7 @@
 # Turns the code in these pages into tests: each block of C++, and the first cell of each row in a
 # table that is headed "Pattern".
-set(pages README.md docs/match-reuse.md docs/patterns.md docs/porting-from-relay.md
-          docs/targets.md docs/writing-rules.md)
+set(pages README.md docs/checking-rules.md docs/match-reuse.md docs/meanings.md docs/patterns.md
+          docs/porting-from-relay.md docs/rule-kit.md docs/targets.md docs/writing-rules.md)
 
 # Cuts what lies between `open` and `close` out of the variable `text`, or gives nothing.
 function(take_between open close result)
@@ -45,5 +45,5 @@ endforeach()
 file(CONFIGURE OUTPUT blocks.inc CONTENT "@blocks@" @ONLY)
 file(CONFIGURE OUTPUT patterns.inc CONTENT "@patterns@" @ONLY)
 
-graft_test(docs_test SOURCES docs_test.cc LIBRARIES graft::relay graft::tflite)
+graft_test(docs_test SOURCES docs_test.cc LIBRARIES graft::check graft::relay graft::tflite)
 target_include_directories(docs_test SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

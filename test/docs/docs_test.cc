@@ -6,10 +6,11 @@
 #include <utility>
 #include <vector>
 
+#include "graft/check/check_rule.h"
 #include "graft/graft.h"
 #include "graft/relay/relay.h"
 #include "graft/tflite/calls.h"
-#include "graft/tflite/tflite.h"
+#include "graft/tflite/kit.h"
 #include "gtest/gtest.h"
 #include "test/support/status.h"
 
