@@ -1,4 +1,4 @@
-"""Takes each guard of some built-in rules away in turn, and asks --check-rules for a counterexample.
+"""Takes each guard of some built-in rules away in turn, and asks the checker to notice.
 
 Usage: ./dev bench planted_faults [RULE...]. A guard is each clause of a condition under which a
 callback declines, and each `where` of a pattern. A check for null is none: without it the callback

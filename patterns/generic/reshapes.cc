@@ -206,9 +206,10 @@ Pass SimplifyReshapes() {
       .index = 113,
       .description =
           "Writes changes of shape as one reshape, and drops needless ones and broadcasts",
-      .stages = {Guarded({MergeKnownReshapes(), MergeReshapesAcrossElementwise(),
-                          SinkReshapesBelowBinary(), RemoveExplicitBroadcast(),
-                          AbsorbReshapeIntoReduction()})},
+      // The first rule looks beyond its match, so each commit beside it would have it look again.
+      .stages = {Guarded({MergeReshapesAcrossElementwise()}),
+                 Guarded({MergeKnownReshapes(), SinkReshapesBelowBinary(),
+                          RemoveExplicitBroadcast(), AbsorbReshapeIntoReduction()})},
       .post_hooks = {"RemoveRedundantReshapes"},
   };
 }
