@@ -7,6 +7,7 @@ graft_library(core
     ir/graph.cc
     ir/infer.cc
     ir/module.cc
+    ir/names.cc
     ir/node.cc
     ir/op.cc
     ir/parser.cc
@@ -39,19 +40,27 @@ graft_library(core
     rewrite/change.cc
     rewrite/commit.cc
     rewrite/commit_in_place.cc
+    rewrite/commit_report.cc
     rewrite/context.cc
+    rewrite/copy.cc
     rewrite/draft.cc
     rewrite/driver.cc
     rewrite/edit.cc
     rewrite/edit_create.cc
+    rewrite/edit_log.cc
+    rewrite/effects.cc
     rewrite/keeper.cc
+    rewrite/legalize.cc
     rewrite/meaning.cc
     rewrite/order.cc
     rewrite/outcome.cc
+    rewrite/outline.cc
     rewrite/partition.cc
+    rewrite/regions.cc
     rewrite/rewrite.cc
     rewrite/rule_set.cc
     rewrite/signature.cc
+    rewrite/surgery.cc
     rewrite/target.cc
     rewrite/tracer.cc
     support/closest.cc

@@ -14,8 +14,11 @@
 #include "graft/pass/pipeline.h"
 #include "graft/pattern/matcher.h"
 #include "graft/pattern/pattern.h"
+#include "graft/rewrite/edit_log.h"
+#include "graft/rewrite/legalize.h"
 #include "graft/rewrite/partition.h"
 #include "graft/rewrite/rewrite.h"
+#include "graft/rewrite/surgery.h"
 #include "graft/rewrite/target.h"
 // IWYU pragma: end_exports
 

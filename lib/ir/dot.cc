@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -30,9 +31,9 @@ bool IsUtf8(std::string_view text) {
 }
 
 // Shows any bytes as text, with nothing that Graphviz would interpret.
-std::string Plain(std::string_view text) {
+std::string Plain(std::string_view text, size_t longest = kLongestLine) {
   const bool is_text = IsUtf8(text);
-  size_t start = text.size() - std::min(text.size(), kLongestLine);
+  size_t start = text.size() - std::min(text.size(), longest);
   while (is_text && start > 0 && std::countl_one(static_cast<unsigned char>(text[start])) == 1)
     --start;
   const std::string cut = Cat(start > 0 ? "..." : "", text.substr(start));
@@ -46,14 +47,22 @@ std::string Brief(const Type& type) {
 
 class DotWriter {
  public:
-  explicit DotWriter(const DotOptions& options) : options_(options) {}
+  explicit DotWriter(const DotOptions& options) {
+    for (size_t group = 0; group < options.highlights.size(); ++group) {
+      for (const Node node : options.highlights[group]) {
+        marks_[node].colours.emplace_back(kColours[group % kColours.size()]);
+      }
+    }
+    for (const auto& [node, text] : options.remarks) {
+      Append(marks_[node].remarks, "\\n", Plain(text, text.size()));
+    }
+  }
 
   void Add(const Graph& graph, bool framed) {
     prefix_ = Cat("g", count_++, "_");
     if (framed) {
       Append(out_, "subgraph cluster_", prefix_, " {\n  label=\"", Plain(graph.name()), "\";\n");
     }
-    AssignColours(graph);
     for (const Value input : graph.inputs()) {
       AddNode(input.node(), Plain(input.name().empty() ? "input" : input.name()), "shape=ellipse");
     }
@@ -81,20 +90,17 @@ class DotWriter {
   }
 
  private:
-  void AssignColours(const Graph& graph) {
-    colours_.assign(graph.id_limit(), {});
-    for (size_t group = 0; group < options_.highlights.size(); ++group) {
-      for (const Node node : options_.highlights[group]) {
-        if (!node.is_alive() || &node.graph() != &graph) continue;
-        colours_[node.id()].emplace_back(kColours[group % kColours.size()]);
-      }
-    }
-  }
+  struct Marks {
+    std::vector<std::string> colours;
+    std::string remarks;
+  };
 
   void AddNode(Node node, const std::string& label, std::string_view style) {
-    Append(out_, "  ", prefix_, node.id(), " [", style, ", label=\"", label, "\"");
+    const auto& [colours, remarks] = marks_[node];
+    Append(out_, "  ", prefix_, node.id(), " [", style, ", label=\"", label, remarks, "\"",
+           remarks.empty() ? "" : ", color=red, penwidth=2");
     // A node in several groups gets a stripe for each.
-    if (const std::vector<std::string>& colours = colours_[node.id()]; !colours.empty()) {
+    if (!colours.empty()) {
       Append(out_, ", style=", colours.size() > 1 ? "striped" : "filled", ", fillcolor=\"",
              absl::StrJoin(colours, ":"), "\"");
     }
@@ -109,11 +115,10 @@ class DotWriter {
            ";\n");
   }
 
-  const DotOptions& options_;
   std::string out_;
   int count_ = 0;
   std::string prefix_;
-  std::vector<std::vector<std::string>> colours_;
+  absl::flat_hash_map<Node, Marks> marks_;
 };
 
 }  // namespace

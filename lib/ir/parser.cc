@@ -202,6 +202,7 @@ class Parser {
     in_.Advance();
     Shape shape = ReadShape();
     Type type(dtype.value_or(DType::kUnknown), std::move(shape), ReadQuantization());
+    if (in_.Take("#")) type = type.WithHostData(in_.String());
     if (const absl::Status status = internal::VerifyType(type); !status.ok()) {
       in_.Fail(place, ToStd(status.message()));
     }

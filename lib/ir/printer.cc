@@ -14,6 +14,7 @@
 namespace graft {
 namespace {
 
+using internal::Detail;
 using internal::Quoted;
 using internal::WordOrQuoted;
 
@@ -33,7 +34,7 @@ class Namer {
 
 class AttrPrinter {
  public:
-  AttrPrinter(const Module* module, bool brief) : brief_(brief) {
+  AttrPrinter(const Module* module, Detail detail) : detail_(detail) {
     Namer namer;
     for (int i = 0; module != nullptr && i < module->num_graphs(); ++i) {
       const std::string& name = module->graph(i).name();
@@ -70,7 +71,7 @@ class AttrPrinter {
       case Attr::Kind::kType:
         return ToString(attr.as_type());
       case Attr::Kind::kTensor:
-        return "tensor " + internal::SpellTensor(attr.as_tensor(), brief_);
+        return "tensor " + internal::SpellTensor(attr.as_tensor(), detail_);
       case Attr::Kind::kGraph:
         return Print(attr.as_graph());
     }
@@ -88,11 +89,11 @@ class AttrPrinter {
   // With a space in front, or nothing if there are none.
   std::string Suffix(const Attrs& attrs) const { return attrs.empty() ? "" : " " + Print(attrs); }
 
-  bool brief() const { return brief_; }
+  Detail detail() const { return detail_; }
 
  private:
   std::vector<std::string> graphs_;
-  bool brief_;
+  Detail detail_;
 };
 
 std::string Print(const Location& location) {
@@ -139,7 +140,7 @@ class GraphPrinter {
     }
     if (node.result().is_constant()) {
       const Tensor& tensor = node.graph().storage().TensorOf(node.id());
-      Append(out_, "constant ", internal::SpellTensor(tensor, attrs_.brief()));
+      Append(out_, "constant ", internal::SpellTensor(tensor, attrs_.detail()));
     } else {
       const std::string& op = node.op().name;
       Append(out_, op == "return" ? Quoted(op) : WordOrQuoted(op), "(");
@@ -192,13 +193,13 @@ class GraphPrinter {
 
 }  // namespace
 
-std::string ToString(const Attr& attr) { return AttrPrinter(nullptr, true).Print(attr); }
-std::string ToString(const Attrs& attrs) { return AttrPrinter(nullptr, true).Print(attrs); }
+std::string ToString(const Attr& attr) { return AttrPrinter(nullptr, Detail::kBrief).Print(attr); }
+std::string ToString(const Attrs& attrs) { return AttrPrinter(nullptr, Detail::kBrief).Print(attrs); }
 
 std::string ToString(Node node) {
   if (!node.is_alive()) return node ? "<erased>" : "<null>";
   std::string text;
-  const AttrPrinter attrs(nullptr, true);
+  const AttrPrinter attrs(nullptr, Detail::kBrief);
   GraphPrinter(attrs, {.spans = false}, text).PrintNode(node);
   return text;
 }
@@ -206,7 +207,7 @@ std::string ToString(Node node) {
 std::string ToText(const Graph& graph, const PrintOptions& options) {
   std::string text;
   const Module* module = graph.module();
-  const AttrPrinter attrs(module, false);
+  const AttrPrinter attrs(module, options.weights ? Detail::kWhole : Detail::kChecksum);
   const std::string alone = graph.name().empty() ? "@0" : "@" + WordOrQuoted(graph.name());
   GraphPrinter(attrs, options, text)
       .PrintGraph(graph, module != nullptr ? attrs.Print(module->RefOf(graph)) : alone);
@@ -214,7 +215,7 @@ std::string ToText(const Graph& graph, const PrintOptions& options) {
 }
 
 std::string ToText(const Module& module, const PrintOptions& options) {
-  const AttrPrinter attrs(&module, false);
+  const AttrPrinter attrs(&module, options.weights ? Detail::kWhole : Detail::kChecksum);
   std::string text = Cat("graft ", internal::kTextVersion);
   if (!module.dialect().empty()) {
     const bool is_keyword = module.dialect() == "graph" || module.dialect() == "module";

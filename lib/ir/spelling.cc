@@ -46,6 +46,13 @@ std::optional<std::vector<std::string>> SpellElements(const Tensor& tensor) {
   return words;
 }
 
+// FNV-1a, which unlike Abseil's hashes is the same in every run.
+uint64_t Checksum(std::span<const std::byte> bytes) {
+  uint64_t sum = 0xCBF29CE484222325;
+  for (const std::byte byte : bytes) sum = (sum ^ std::to_integer<uint64_t>(byte)) * 0x100000001B3;
+  return sum;
+}
+
 }  // namespace
 
 std::string Shortest(float number) { return ToChars(number); }
@@ -61,7 +68,8 @@ std::string WordOrQuoted(std::string_view text) {
   return is_word ? std::string(text) : Quoted(text);
 }
 
-std::string SpellTensor(const Tensor& tensor, bool brief) {
+std::string SpellTensor(const Tensor& tensor, Detail detail) {
+  const bool brief = detail == Detail::kBrief;
   const std::string type = ToString(tensor.type());
   if (tensor.is_opaque()) return Cat(type, " opaque ", Quoted(tensor.label()));
   if (tensor.num_elements() <= (brief ? kMostBriefElements : kMostListedElements)) {
@@ -73,6 +81,9 @@ std::string SpellTensor(const Tensor& tensor, bool brief) {
     }
   }
   if (brief) return Cat(type, " [...]");
+  if (detail == Detail::kChecksum) {
+    return Cat(type, " opaque \"", absl::Hex(Checksum(tensor.bytes()), absl::kZeroPad16), "\"");
+  }
   const absl::string_view bytes(reinterpret_cast<const char*>(tensor.bytes().data()),
                                 tensor.bytes().size());
   return Cat(type, " base64 \"", absl::Base64Escape(bytes), "\"");

@@ -21,8 +21,11 @@ bool IsWordCharacter(char c);
 // The text itself if it is a word that does not start with a digit, and otherwise quoted.
 std::string WordOrQuoted(std::string_view text);
 
-// The type and the elements. With `brief`, only the first few, which does not read back.
-std::string SpellTensor(const Tensor& tensor, bool brief = false);
+// What stands for many elements. A brief tensor does not read back.
+enum class Detail : uint8_t { kWhole, kChecksum, kBrief };
+
+// The type and the elements.
+std::string SpellTensor(const Tensor& tensor, Detail detail);
 
 }  // namespace graft::internal
 

@@ -165,6 +165,10 @@ bool Storage::AreFurtherResultsUnused(Id node) const {
                      [&](Id result) { return records_[result].first_use == 0; });
 }
 
+[[gnu::noinline]] bool Storage::IsStatedPure(Id node) const {
+  return AttrsOf(node)[kPureAttr].as_bool();
+}
+
 bool Storage::UsesMutableValue(Id node) const {
   for (uint32_t i = 0; i < records_[node].num_operands; ++i) {
     if (records_[Operand(node, i)].has(Record::kMutable)) return true;

@@ -151,7 +151,8 @@ class Storage {
   }
   bool has_mutable_values() const { return has_mutable_values_; }
   bool HasEffects(Id node) const {
-    return records_[node].has(Record::kImpure) || (has_mutable_values_ && UsesMutableValue(node));
+    return (records_[node].has(Record::kImpure) && !IsStatedPure(node)) ||
+           (has_mutable_values_ && UsesMutableValue(node));
   }
   // The use must be that of an output.
   int OutputIndex(UseId use) const { return output_indices_.find(use)->second; }
@@ -304,6 +305,7 @@ class Storage {
   void SpreadOrderAround(Id node);
   bool AreFurtherResultsUnused(Id node) const;
   bool UsesMutableValue(Id node) const;
+  [[gnu::pure]] bool IsStatedPure(Id node) const;
 
   const Registry::Table* table_;
   Arena<Record> records_;

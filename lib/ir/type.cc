@@ -92,25 +92,36 @@ bool operator==(const Quantization& a, const Quantization& b) {
 Type::Type(DType dtype, Shape shape) : shape_(std::move(shape)), dtype_(dtype) {}
 
 Type::Type(DType dtype, Shape shape, Quantization quantization)
-    : shape_(std::move(shape)), dtype_(dtype) {
-  if (quantization.scales.empty()) return;
-  quantization_ = std::make_shared<const Quantization>(std::move(quantization));
+    : Type(dtype, std::move(shape), std::move(quantization), {}) {}
+
+Type::Type(DType dtype, Shape shape, Quantization quantization, std::string_view host_data)
+    : shape_(std::move(shape)), dtype_(dtype), is_quantized_(!quantization.scales.empty()) {
+  if (!is_quantized_ && host_data.empty()) return;
+  extras_ = std::make_shared<const Extras>(Extras{std::move(quantization), std::string(host_data)});
 }
 
 Type Type::WithShape(Shape shape) const {
   Type type(dtype_, std::move(shape));
-  type.quantization_ = quantization_;
+  type.extras_ = extras_;
+  type.is_quantized_ = is_quantized_;
   return type;
 }
 
 Type Type::WithQuantization(Quantization quantization) const {
-  return {dtype_, shape_, std::move(quantization)};
+  return {dtype_, shape_, std::move(quantization), host_data()};
 }
 
 Type Type::WithQuantizationOf(const Type& other) const {
-  Type type(dtype_, shape_);
-  type.quantization_ = other.quantization_;
+  if (host_data() != other.host_data()) {
+    return WithQuantization(other.is_quantized_ ? *other.quantization() : Quantization());
+  }
+  Type type = other.WithShape(shape_);
+  type.dtype_ = dtype_;
   return type;
+}
+
+Type Type::WithHostData(std::string_view host_data) const {
+  return {dtype_, shape_, is_quantized_ ? *quantization() : Quantization(), host_data};
 }
 
 int64_t Type::byte_size() const {
@@ -126,23 +137,25 @@ size_t Type::Hash() const {
     hash = (std::rotl(hash, 5) ^ number) * 0x9E3779B97F4A7C15;
   };
   for (const int64_t dim : shape_.dims()) add(dim);
-  if (quantization_ != nullptr) {
-    const std::vector<float>& scales = quantization_->scales;
+  if (extras_ != nullptr) {
+    const auto& [scales, zero_points, axis] = extras_->quantization;
     add(absl::HashOf(absl::string_view(reinterpret_cast<const char*>(scales.data()),
                                        scales.size() * sizeof(float))));
     // Zero points that differ by channel are rare.
-    if (!quantization_->zero_points.empty()) add(quantization_->zero_points[0]);
+    if (!zero_points.empty()) add(zero_points[0]);
+    if (!extras_->host_data.empty()) add(absl::HashOf(extras_->host_data));
   }
   return absl::HashOf(hash);
 }
 
 bool operator==(const Type& a, const Type& b) {
   return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ &&
-         SameQuantization(a.quantization(), b.quantization());
+         (a.extras_ == b.extras_ || SameElements(a, b));
 }
 
 bool SameElements(const Type& a, const Type& b) {
-  return a.dtype() == b.dtype() && SameQuantization(a.quantization(), b.quantization());
+  return a.dtype() == b.dtype() && SameQuantization(a.quantization(), b.quantization()) &&
+         a.host_data() == b.host_data();
 }
 
 std::optional<Shape> Unify(const Shape& a, const Shape& b) {
@@ -164,7 +177,11 @@ std::optional<Type> Unify(const Type& a, const Type& b) {
   if (a.is_quantized() && b.is_quantized() && *a.quantization() != *b.quantization()) {
     return std::nullopt;
   }
-  return Type(dtype, *std::move(shape)).WithQuantizationOf(a.is_quantized() ? a : b);
+  Type both = Type(dtype, *std::move(shape)).WithQuantizationOf(a.is_quantized() ? a : b);
+  if (a.host_data().empty() && b.host_data().empty()) return both;
+  const std::string_view data = a.host_data().empty() ? b.host_data() : a.host_data();
+  if (!b.host_data().empty() && b.host_data() != data) return std::nullopt;
+  return both.WithHostData(data);
 }
 
 std::optional<Shape> Broadcast(const Shape& a, const Shape& b) {
@@ -190,7 +207,8 @@ std::string ToString(const Shape& shape) {
 
 std::string ToString(const Type& type) {
   return Cat(DTypeName(type.dtype()), ToString(type.shape()),
-             type.is_quantized() ? ToString(*type.quantization()) : "");
+             type.is_quantized() ? ToString(*type.quantization()) : "",
+             type.host_data().empty() ? "" : "#" + internal::Quoted(type.host_data()));
 }
 
 }  // namespace graft

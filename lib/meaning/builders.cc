@@ -2,16 +2,32 @@
 
 #include <algorithm>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "graft/eval/tensors.h"
 #include "graft/ir/analysis.h"
 #include "graft/meaning/guards.h"
 
 namespace graft::kit {
+namespace {
+
+Value ConstantOrAbandon(Edit& edit, absl::StatusOr<Tensor> tensor) {
+  if (tensor.ok()) return edit.Constant(*std::move(tensor));
+  edit.Abandon(std::string(tensor.status().message()));
+  return {};
+}
+
+}  // namespace
 
 Value Reshaped(Edit& edit, Value x, const Shape& shape) {
   return x.shape() == shape && IsSettledByCount(shape) ? x : Build(edit, Reshape{x, shape});
+}
+
+Value ReshapedOrFolded(Edit& edit, Value x, const Shape& shape) {
+  if (x.constant() == nullptr || x.shape() == shape) return Reshaped(edit, x, shape);
+  return ConstantOrAbandon(edit, eval::Reshape(*x.constant(), shape));
 }
 
 Value Transposed(Edit& edit, Value x, const Permutation& permutation) {
@@ -27,6 +43,19 @@ Value Sliced(Edit& edit, const Slice& slice) {
       std::ranges::equal(slice.ranges, slice.input.shape().dims(), &Range::covers) &&
       std::ranges::none_of(slice.ranges, &Range::dropped);
   return is_whole ? slice.input : Build(edit, slice);
+}
+
+Value Part(Edit& edit, Value x, int64_t axis, int64_t begin, int64_t size) {
+  if (x.constant() != nullptr)
+    return ConstantOrAbandon(edit, eval::Slice(*x.constant(), axis, begin, begin + size));
+  const std::optional<int64_t> normal = NormalizeAxis(axis, x.rank());
+  if (!normal || IsPerChannel(x)) {
+    edit.Abandon("the value cannot be cut along that axis");
+    return {};
+  }
+  Slice slice = {x, WholeRanges(x.shape())};
+  slice.ranges[*normal] = {.begin = begin, .size = size};
+  return Sliced(edit, slice);
 }
 
 Ranges WholeRanges(const Shape& shape) {

@@ -109,19 +109,16 @@ Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers) {
       const bool is_bug = absl::IsInvalidArgument(status) && StatesTrueTypes(edit);
       return is_bug ? Outcome(status) : Decline(std::string(status.message()));
     }
-    if (before_quantizers == BeforeQuantizers::kDecline &&
+    if (before_quantizers != BeforeQuantizers::kAllow &&
         outcome.exactness().value_or(rule.options().exactness) == Exactness::kRounding &&
         FeedsQuantizer(edit, match.root())) {
+      if (before_quantizers == BeforeQuantizers::kCountAsLossy) return Accept(Exactness::kLossy);
       return Decline("other rounding could change a quantized value downstream");
     }
     return outcome;
   };
   return {rule.name(), rule.pattern(), guarded, rule.options()};
 }
-
-struct Effects {
-  std::vector<bool> graphs;
-};
 
 struct CalledGraphs {
   std::optional<absl::flat_hash_set<const Graph*>> graphs;
@@ -156,21 +153,19 @@ Stage GuardedFor(std::string dialect, const std::vector<Rule>& rules) {
   return stage;
 }
 
+Stage Lowerings(const std::vector<Rule>& rules, std::string dialect) {
+  return {.dialect = std::move(dialect),
+          .rules = Guarded(rules, BeforeQuantizers::kCountAsLossy).rules,
+          .joins_previous = true,
+          .lowers = true};
+}
+
 bool IsEntryPoint(const Edit& edit) {
   const Module* module = edit.graph().module();
   if (module == nullptr) return true;
   auto& called = edit.context().state<CalledGraphs>().graphs;
   if (!called) called = FindCalledGraphs(*module);
   return module->is_exported(edit.graph()) && !called->contains(&edit.graph());
-}
-
-bool HasEffects(const Edit& edit, Node node) {
-  if (!node.has_effects()) return false;
-  const Module* module = edit.graph().module();
-  if (module == nullptr || !node.has(Trait::kRunsGraphs)) return true;
-  std::vector<bool>& graphs = edit.context().state<Effects>().graphs;
-  if (graphs.empty()) graphs = GraphsWithEffects(*module);
-  return graft::HasEffects(node, graphs);
 }
 
 bool IsCustom(Node node) {

@@ -51,7 +51,11 @@ absl::Status PassRegistry::Register(Pass pass) {
     return std::ranges::any_of(passes_,
                                [&](const auto& entry) { return entry.second.name == name; });
   };
-  if (is_named(pass.name)) {
+  if (pass.gives_way && is_named(pass.name)) return absl::OkStatus();
+  const auto yields = [&](const auto& entry) {
+    return entry.second.gives_way && entry.second.name == pass.name;
+  };
+  if (is_named(pass.name) && std::ranges::none_of(passes_, yields)) {
     return absl::AlreadyExistsError(Cat("the pass ", pass.name, " is already registered"));
   }
   for (const std::string& hook : pass.post_hooks) {
@@ -69,9 +73,10 @@ absl::Status PassRegistry::Register(Pass pass) {
   int index = pass.index.value_or(kFirstFreeIndex);
   while (!pass.index && passes_.contains(index)) ++index;
   if (index < 0) return Invalid("the pass ", pass.name, " has a negative index");
-  if (const auto taken = passes_.find(index); taken != passes_.end()) {
+  if (const auto taken = passes_.find(index); taken != passes_.end() && !yields(*taken)) {
     return absl::AlreadyExistsError(Cat("the index ", index, " belongs to ", taken->second.name));
   }
+  std::erase_if(passes_, yields);
   pass.index = index;
   passes_.emplace(index, std::move(pass));
   return absl::OkStatus();

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "graft/ir/status.h"
+#include "graft/rewrite/legalize.h"
 #include "lib/pass/plan.h"
 #include "lib/rewrite/driver.h"
 #include "lib/rewrite/supervisor.h"
@@ -16,6 +17,7 @@
 namespace graft {
 namespace {
 
+using internal::Accumulate;
 using internal::PreparedStage;
 
 // Passes that still change something after this many rounds, without removing operators, are taken
@@ -42,28 +44,6 @@ class KnownOperatorsOnly : public Observer {
  private:
   std::set<std::string> known_;
 };
-
-void Accumulate(Report part, Report& sum) {
-  for (RuleReport& rule : part.rules) {
-    const auto known = std::ranges::find(sum.rules, rule.name, &RuleReport::name);
-    if (known == sum.rules.end()) {
-      sum.rules.push_back(std::move(rule));
-      continue;
-    }
-    for (const auto count : {&RuleReport::attempts, &RuleReport::accepted, &RuleReport::commits,
-                             &RuleReport::declined, &RuleReport::blocked_by_claim,
-                             &RuleReport::blocked_by_outside_user, &RuleReport::unvisited}) {
-      (*known).*count += rule.*count;
-    }
-    for (const auto& [target, count] : rule.blocked_by_target)
-      known->blocked_by_target[target] += count;
-    known->exactness = std::max(known->exactness, rule.exactness);
-    known->time += rule.time;
-  }
-  sum.commits += part.commits;
-  sum.sweeps += part.sweeps;
-  sum.reached_max_rewrites = part.reached_max_rewrites;
-}
 
 bool HasRule(const PassRegistry& registry, const std::string& name) {
   for (const Pass* pass : registry.passes()) {
@@ -299,9 +279,14 @@ class Pipeline {
     RewriteOptions options = OptionsFor(prepared.stage(), context);
     if (prepared.is_explained()) options.explain = options_.explain;
     const bool has_rounds = options_.repeat == Repeat::kUntilStable;
-    GRAFT_ASSIGN_OR_RETURN(Report report,
-                           internal::RewriteChanged(module_, *prepared.compiled(), options,
-                                                    has_rounds ? &prepared.bookmarks() : nullptr));
+    const bool lowers = prepared.stage().lowers;
+    if (lowers && !context.option("lossy").as_bool())
+      options.allow = std::min(options.allow, Exactness::kRounding);
+    GRAFT_ASSIGN_OR_RETURN(
+        Report report,
+        lowers ? Legalize(module_, *prepared.compiled(), options)
+               : internal::RewriteChanged(module_, *prepared.compiled(), options,
+                                          has_rounds ? &prepared.bookmarks() : nullptr));
     if (report.commits > 0) census_.Take(module_);
     report_.commits += report.commits;
     report_.reached_max_rewrites = report.reached_max_rewrites;

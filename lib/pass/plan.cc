@@ -38,7 +38,8 @@ absl::StatusOr<std::vector<PreparedStage>> PreparedStage::AllOf(
   std::vector<PreparedStage> all;
   for (const Stage& stage : pass.stages) {
     if (!stage.dialect.empty() && stage.dialect != module.dialect()) continue;
-    if (!stage.joins_previous || all.empty()) all.push_back(PreparedStage(stage));
+    if (!stage.joins_previous || all.empty() || all.back().stage_->lowers != stage.lowers)
+ all.push_back(PreparedStage(stage));
     for (const Rule& rule : stage.rules) {
       if (is_skipped(rule)) continue;
       all.back().rules_.push_back(&rule);
@@ -48,7 +49,7 @@ absl::StatusOr<std::vector<PreparedStage>> PreparedStage::AllOf(
   for (PreparedStage& each : all) {
     each.is_compiled_.resize(each.rules_.size());
     GRAFT_RETURN_IF_ERROR(each.FindNeeds(module.registry()));
-    if (!each.stage_->is_lazy) GRAFT_RETURN_IF_ERROR(each.Update(module.registry(), {}).status());
+    if (!each.is_lazy()) GRAFT_RETURN_IF_ERROR(each.Update(module.registry(), {}).status());
   }
   return all;
 }
@@ -74,7 +75,7 @@ absl::StatusOr<bool> PreparedStage::Update(const Registry& registry, const Censu
   bool has_grown = false;
   for (size_t i = 0; i < rules_.size(); ++i) {
     if (is_compiled_[i]) continue;
-    is_compiled_[i] = !stage_->is_lazy || is_explained_ ||
+    is_compiled_[i] = !is_lazy() || is_explained_ ||
                       CanMatchAmong(*rules_[i]->pattern().term(), registry.table(), kinds);
     has_grown |= is_compiled_[i];
   }

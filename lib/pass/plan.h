@@ -57,6 +57,8 @@ class PreparedStage {
  private:
   explicit PreparedStage(const Stage& stage) : stage_(&stage) {}
 
+  // A chain of lowerings may pass through operators that the module never has.
+  bool is_lazy() const { return stage_->is_lazy && !stage_->lowers; }
   absl::Status FindNeeds(const Registry& registry);
 
   const Stage* stage_;

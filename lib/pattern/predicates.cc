@@ -190,7 +190,7 @@ ConstantPattern is_constant(double value, double tolerance) {
 }
 
 ConstantPattern is_expr(Tensor tensor) {
-  const std::string spelled = internal::SpellTensor(tensor, /*brief=*/true);
+  const std::string spelled = internal::SpellTensor(tensor, internal::Detail::kBrief);
   const auto test = [tensor](Value constant) {
     return constant.graph().storage().TensorOf(constant.id()) == tensor;
   };

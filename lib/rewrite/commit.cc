@@ -17,34 +17,8 @@ Committer::Committer(Draft& draft, Agenda& agenda, Backlog* backlog)
       agenda_(agenda),
       backlog_(backlog),
       journal_(storage_.journal),
-      order_(storage_) {}
-
-void Committer::Describe(Commit& commit) {
-  draft_.MarkNeeded();
-  for (const Draft::NewNode& node : draft_.nodes) {
-    if (storage_[node.id].has(Record::kNeeded) && storage_[node.id].op != kInputOp) {
-      commit.created.push_back(storage_.Make<Node>(node.id));
-    }
-  }
-  const auto add = [&](Id before, Id after) {
-    const Commit::Change change = {storage_.Make<Value>(before), storage_.Make<Value>(after)};
-    if (commit.changes.empty() || commit.changes.back().before != change.before) {
-      commit.changes.push_back(change);
-    }
-  };
-  for (const Action& action : draft_.actions) {
-    if (draft_.IsStaged(action.target)) continue;
-    if (action.kind == Kind::kReplace) add(action.target, action.value);
-    if (action.kind == Kind::kSetType) add(action.target, action.target);
-    if (action.kind == Kind::kSetOutput) {
-      add(storage_.use(storage_.outputs[action.index].use).value, action.value);
-    }
-    if (action.kind != Kind::kSetOperand && action.kind != Kind::kSetAttr) continue;
-    for (uint32_t i = 0; i < storage_.NumResults(action.target); ++i) {
-      add(storage_.Result(action.target, i), storage_.Result(action.target, i));
-    }
-  }
-}
+      order_(storage_),
+      is_followed_(journal_ != nullptr) {}
 
 // For a node that has effects, or an operand that comes after `next`, its usual place.
 [[gnu::noinline]] void Committer::PlaceElsewhere(const Draft::NewNode& node, Id next) {
@@ -262,6 +236,9 @@ void Committer::Inherit(Id heir, Id old) {
     Undo();
     return internal::Check(draft_, status);
   }
+  if (aftermath_ != nullptr) {
+    order_.ForEachMoved([&](Id node) { aftermath_->changed.push_back(storage_.Make<Node>(node)); });
+  }
   order_.Keep();
   return true;
 }
@@ -282,11 +259,12 @@ bool Committer::EraseAndCheck(Id root) {
   const bool is_plain = draft_.is_plain();
   const bool may_fail = order_.has_work() || (!is_plain && !IsSureInPlace());
   const bool releases = backlog_ != nullptr && backlog_->has_doubts();
+  const bool keeps_all = may_fail || releases || aftermath_ != nullptr;
   if (journal_ != nullptr) ListInJournal(root);
   SpanIds span;
   const auto erase_if_dead = [&](Id value, bool retires) __attribute__((always_inline)) {
     const Id node = storage_.NodeOf(value);
-    if (IsDead(storage_, node, retires)) span.Merge(Erase(node, may_fail || releases));
+    if (IsDead(storage_, node, retires)) span.Merge(Erase(node, keeps_all));
   };
   for (const Action& action : draft_.actions) {
     if (action.retires() || action.first_use != 0) erase_if_dead(action.target, action.retires());
@@ -295,6 +273,7 @@ bool Committer::EraseAndCheck(Id root) {
   if (may_fail && !Check()) return false;
 
   if (releases) NoteReleased();
+  if (aftermath_ != nullptr) ListErased();
   if (!is_plain) SettleInPlace();
   for (const Action& action : draft_.actions) storage_[action.target].clear(Record::kRetired);
   if (journal_ != nullptr && journal_->version == storage_.version) ++journal_->version;
@@ -318,7 +297,7 @@ template <bool kCreates>
   }
   if (action.first_use != 0)
     MoveUses(action, old, journal_ != nullptr || (!is_current && backlog_ != nullptr));
-  if (order_.has_work() || journal_ != nullptr || (backlog_ != nullptr && backlog_->has_doubts())) {
+  if (order_.has_work() || is_followed_ || (backlog_ != nullptr && backlog_->has_doubts())) {
     return EraseAndCheck(root);
   }
   Finish(root, kCreates, old.first_use == 0 && old.op != kInputOp ? Erase(node, false) : SpanIds());

@@ -35,8 +35,10 @@ class Committer {
     if (in_progress_) Undo();
   }
 
-  // Fills in what the draft would change and create.
+  // For observers: the first fills in what the draft would do, and the second the rest once it is
+  // committed.
   void Describe(Commit& commit);
+  void Conclude(Commit& commit);
   // `root` may be 0. On failure the draft's status says why. On success the caller must clear the
   // draft, whose nodes are now in the graph or have been freed.
   [[gnu::always_inline]] bool Apply(Id root) {
@@ -102,6 +104,10 @@ class Committer {
   void ListInJournal(Id root);
   void Undo();
 
+  // In commit_report.cc.
+  void ListChange(const Action& action, Commit& commit);
+  void ListErased();
+
   // In commit_in_place.cc: the actions beyond replacing.
   void Point(UseId use, Id value);
   bool FindExcuses();
@@ -124,6 +130,17 @@ class Committer {
   std::shared_ptr<Journal> journal_;
   OrderKeeper order_;
   bool in_progress_ = false;
+  // Whether a journal or an observer wants to know all that a commit does.
+  bool is_followed_;
+  // What `Conclude` will tell.
+  struct Aftermath {
+    std::vector<Node> changed;
+    std::vector<Node> erased;
+    std::vector<int> outputs;
+    int num_outputs_before = 0;
+    bool shifts_outputs = false;
+  };
+  std::unique_ptr<Aftermath> aftermath_;
 
   Stack<Id> doomed_;  // Found dead, and still linked to their operands.
   // The erased nodes that are not freed at once, consumers first.

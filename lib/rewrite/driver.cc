@@ -305,6 +305,7 @@ class Driver {
       return Reject(attempt, outcome);
     }
     const Step step = Apply(attempt, exactness, options_.reuse == Reuse::kDisjoint);
+    if (!stopped_) committer_.Conclude(commit);
     for (Observer* observer : options_.observers) {
       if (stopped_) break;
       if (const absl::Status status = observer->AfterCommit(commit); !status.ok()) Stop(status);

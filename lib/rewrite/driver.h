@@ -21,6 +21,9 @@ namespace graft::internal {
 absl::Status Drive(Graph& graph, const RuleSet& rules, const RewriteOptions& options,
                    Context& context, Report& report, Bookmark* bookmark);
 
+// Adds the counts of one run to those of others.
+void Accumulate(Report part, Report& sum);
+
 // The error of rules that never settle, told apart from others of its code.
 absl::Status Restless(std::string_view message);
 bool IsRestless(const absl::Status& status);

@@ -70,8 +70,10 @@ bool CheckOutputIndex(Draft& draft, int index) {
   const Type& is = storage.TypeOf(replacement);
   const bool is_new = draft.IsStaged(replacement);
   const std::optional<Type> both = Unify(is, was);
-  const bool keeps_elements = is.is_quantized() == was.is_quantized() ||
-                              (is_new && was.is_quantized()) || was.dtype() == DType::kUnknown;
+  const auto keeps = [&](bool had, bool has) { return had == has || (is_new && had); };
+  const bool keeps_elements = (keeps(was.is_quantized(), is.is_quantized()) &&
+                               keeps(!was.host_data().empty(), !is.host_data().empty())) ||
+                              was.dtype() == DType::kUnknown;
   if (!both || !keeps_elements) {
     Refuse(draft, LabelOf(storage, old), " is ", ToString(was), ", and cannot be replaced by ",
            LabelOf(storage, replacement), ", which is ", ToString(is));

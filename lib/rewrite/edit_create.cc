@@ -9,6 +9,7 @@
 #include "graft/ir/status.h"
 #include "graft/rewrite/edit.h"
 #include "lib/ir/verify.h"
+#include "lib/rewrite/copy.h"
 #include "lib/rewrite/draft.h"
 #include "lib/rewrite/edit_checks.h"
 
@@ -226,44 +227,50 @@ GraphRef Edit::AddGraph(std::unique_ptr<Graph> graph) {
 }
 
 Values Edit::Inline(const Graph& callee, ValueSpan operands) {
-  Values outputs(callee.num_outputs());
   if (callee.num_inputs() != std::ssize(operands)) {
     Refuse(draft_, "the graph to inline takes ", callee.num_inputs(), " inputs, not ",
            operands.size());
-    return outputs;
+    return Values(callee.num_outputs());
   }
-  draft_.has_rest = draft_.has_inlined = true;
-  std::vector<Value> copies(callee.id_limit());
+  std::vector<Value> known(callee.id_limit());
   for (int i = 0; i < callee.num_inputs(); ++i) {
     const Value input = callee.input(i);
-    if (Resolve(draft_, operands[i], "an operand") == 0) return outputs;
+    if (Resolve(draft_, operands[i], "an operand") == 0) return Values(callee.num_outputs());
     if (!Unify(operands[i].type(), input.type())) {
       Refuse(draft_, "input ", i, " of the graph to inline is ", ToString(input.type()), ", but ",
              Label(operands[i]), " is ", ToString(operands[i].type()));
     }
-    copies[input.id()] = operands[i];
+    known[input.id()] = operands[i];
   }
+  return internal::InlineInto(*this, callee, std::move(known));
+}
+
+Values internal::InlineInto(Edit& edit, const Graph& callee, std::vector<Value> known) {
+  Draft& draft = edit.draft();
+  draft.has_rest = draft.has_inlined = true;
   const auto adopt = [&](Node original, Node copy) {
     if (!copy) return;
-    draft_.storage[copy.id()].span = draft_.storage.InternSpan(original.span());
-    draft_.NewNodeOf(copy.id()).is_clone = true;
+    draft.storage[copy.id()].span = draft.storage.InternSpan(original.span());
+    if (original.host_id() != 0) draft.storage.SetHostId(copy.id(), original.host_id());
+    draft.NewNodeOf(copy.id()).is_clone = true;
     for (int i = 0; i < original.num_results(); ++i) {
-      copies[original.result(i).id()] = copy.result(i);
-      SetName(copy.result(i), original.result(i).name());
-      SetAnnotations(copy.result(i), original.result(i).annotations());
+      known[original.result(i).id()] = copy.result(i);
+      edit.SetName(copy.result(i), original.result(i).name());
+      edit.SetAnnotations(copy.result(i), original.result(i).annotations());
     }
   };
   for (const ConstantValue constant : callee.constants()) {
-    adopt(constant.node(), Constant(constant.tensor()).node());
+    if (!known[constant.id()]) adopt(constant.node(), edit.Constant(constant.tensor()).node());
   }
+  Values outputs(callee.num_outputs());
   for (const Node node : callee.operators()) {
     Values arguments = node.operands();
-    for (Value& argument : arguments) argument = copies[argument.id()];
-    const Id copy = StageOperator(draft_, node.op().name, arguments, node.attrs());
+    for (Value& argument : arguments) argument = known[argument.id()];
+    const Id copy = StageOperator(draft, node.op().name, arguments, node.attrs());
     if (copy == 0) return outputs;
-    adopt(node, Finish(draft_, copy, ResultTypes(callee.storage(), node.id())));
+    adopt(node, Finish(draft, copy, ResultTypes(callee.storage(), node.id())));
   }
-  for (int i = 0; i < callee.num_outputs(); ++i) outputs[i] = copies[callee.output(i).value.id()];
+  for (int i = 0; i < callee.num_outputs(); ++i) outputs[i] = known[callee.output(i).value.id()];
   return outputs;
 }
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "graft/ir/analysis.h"
 #include "graft/ir/status.h"
 #include "lib/support/strings.h"
 
 namespace graft::internal {
 
 absl::Status OrderKeeper::Mend() {
+  effects_ = {};  // Callees may have changed since the last commit.
   // The earliest user first, so that a node moves only once.
   std::ranges::sort(backward_, {}, [&](UseId use) {
     return std::pair(storage_[storage_.use(use).user].order, use);
@@ -50,10 +50,10 @@ absl::Status OrderKeeper::CollectAncestors(Id producer, Id user) {
   }
 }
 
-absl::Status OrderKeeper::CheckEffects(Id user) const {
+absl::Status OrderKeeper::CheckEffects(Id user) {
   const auto has_effects = [&](Id node) {
     return storage_.HasEffects(node) && !storage_[node].has(Record::kDying) &&
-           HasEffects(storage_.Make<Node>(node));
+           effects_.Of(storage_.Make<Node>(node));
   };
   // Hoisted effects must be the first ones from the user on, and stay in their order.
   Id expected = user;

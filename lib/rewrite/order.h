@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "lib/ir/storage.h"
+#include "lib/rewrite/effects.h"
 #include "lib/support/stack.h"
 
 namespace graft::internal {
@@ -27,6 +28,9 @@ class OrderKeeper {
   bool has_work() const { return !backward_.empty(); }
   // Fails on a cycle, or if an effect would cross another.
   absl::Status Mend();
+  void ForEachMoved(auto visit) const {
+    for (const Move& move : moves_) visit(move.node);
+  }
   // One of these two ends each commit that had work.
   void Keep() {
     backward_.clear();
@@ -51,9 +55,10 @@ class OrderKeeper {
   }
 
   absl::Status CollectAncestors(Id producer, Id user);
-  absl::Status CheckEffects(Id user) const;
+  absl::Status CheckEffects(Id user);
 
   Storage& storage_;
+  Effects effects_;
   Stack<UseId> backward_;
   Stack<Move> moves_;
   Stack<Frame> path_;

@@ -72,6 +72,28 @@ absl::StatusOr<Report> internal::RewriteChanged(Module& module, const RuleSet& r
   return RewriteGraphs(graphs, rules, options, bookmarks);
 }
 
+void internal::Accumulate(Report part, Report& sum) {
+  for (RuleReport& rule : part.rules) {
+    const auto known = std::ranges::find(sum.rules, rule.name, &RuleReport::name);
+    if (known == sum.rules.end()) {
+      sum.rules.push_back(std::move(rule));
+      continue;
+    }
+    for (const auto count : {&RuleReport::attempts, &RuleReport::accepted, &RuleReport::commits,
+                             &RuleReport::declined, &RuleReport::blocked_by_claim,
+                             &RuleReport::blocked_by_outside_user, &RuleReport::unvisited}) {
+      (*known).*count += rule.*count;
+    }
+    for (const auto& [target, count] : rule.blocked_by_target)
+      known->blocked_by_target[target] += count;
+    known->exactness = std::max(known->exactness, rule.exactness);
+    known->time += rule.time;
+  }
+  sum.commits += part.commits;
+  sum.sweeps += part.sweeps;
+  sum.reached_max_rewrites = part.reached_max_rewrites;
+}
+
 void internal::DropJournals(Module& module) {
   for (int i = 0; i < module.num_graphs(); ++i) module.graph(i).storage().journal = nullptr;
 }

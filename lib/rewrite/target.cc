@@ -87,6 +87,15 @@ struct Target::Table {
   std::vector<std::string> prefixes = {};  // Longest first.
   Forms none = {};
 
+  Forms& Entry(const std::string& op) {
+    const auto [entry, is_new] = by_op.try_emplace(op);
+    if (is_new && op.ends_with('*')) {
+      prefixes.push_back(op.substr(0, op.size() - 1));
+      std::ranges::sort(prefixes, std::greater(), &std::string::size);
+    }
+    return entry->second;
+  }
+
   const Forms& FormsOf(const std::string& op) const {
     if (const auto found = by_op.find(op); found != by_op.end()) return found->second;
     for (const std::string& prefix : prefixes) {
@@ -112,13 +121,12 @@ absl::Status Target::Allow(const std::vector<std::string>& ops, Form form) {
       return Invalid("the requirement \"", requirement.what, "\" has no test");
   }
   table_->forms.push_back({std::move(form), std::move(signature)});
-  for (const std::string& op : ops) {
-    table_->by_op[op].push_back(&table_->forms.back());
-    if (!op.ends_with('*')) continue;
-    table_->prefixes.push_back(op.substr(0, op.size() - 1));
-    std::ranges::sort(table_->prefixes, std::greater(), &std::string::size);
-  }
+  for (const std::string& op : ops) table_->Entry(op).push_back(&table_->forms.back());
   return absl::OkStatus();
+}
+
+void Target::Refuse(const std::vector<std::string>& ops) {
+  for (const std::string& op : ops) table_->Entry(op).clear();
 }
 
 Outcome Target::Judge(const OpCall& call) const {

@@ -33,6 +33,7 @@ graft_library(tflite
     overwrites.cc
     prepare.cc
     reader.cc
+    signatures.cc
     sparse.cc
     stored_shapes.cc
     tensor_reader.cc

@@ -23,8 +23,9 @@ CallBuilder CompositeCall(std::string attributes, int32_t version) {
 CallBuilder CustomCall(std::function<absl::StatusOr<std::string>(const Graph& body)> compile) {
   return [compile = std::move(compile)](Outline outline, Edit& edit) -> absl::StatusOr<Node> {
     GRAFT_ASSIGN_OR_RETURN(std::string options, compile(*outline.body));
-    return edit.Op(Cat(kCustomPrefix, outline.name), outline.operands,
-                   {{std::string(key::kCustomOptions), std::move(options)}}, outline.results);
+    Attrs attrs = {{std::string(key::kCustomOptions), std::move(options)}};
+    if (!outline.has_effects) attrs.Set(kPureAttr, true);
+    return edit.Op(Cat(kCustomPrefix, outline.name), outline.operands, attrs, outline.results);
   };
 }
 

@@ -15,7 +15,7 @@ namespace graft::tflite {
 namespace {
 
 constexpr std::array kKeysOfAnyOperator = {key::kCustomOptions, key::kIntermediates,
-                                           key::kMutatingInputs};
+                                           key::kMutatingInputs, kPureAttr};
 
 // Their 8-bit kernels read the scales of all operands and results.
 constexpr std::array<std::string_view, 15> kScaledOps = {

@@ -25,7 +25,7 @@ bool IsStoredConstant(Node node) { return node.is(kSparseOp) || node.is(kEncoded
 absl::Status CheckAttrs(Node node, const OpcodeTable::Entry& opcode) {
   for (const auto& [name, value] : node.attrs()) {
     if (opcode.options.has_field(name) || name == key::kIntermediates ||
-        name == key::kMutatingInputs ||
+        name == key::kMutatingInputs || name == kPureAttr ||
         (name == key::kCustomOptions && value.kind() == Attr::Kind::kString) ||
         (name == key::kCustomVersion && opcode.code == kCustomCode)) {
       continue;

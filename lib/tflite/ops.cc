@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graft/ir/status.h"
+#include "graft/tflite/calls.h"
 #include "graft/tflite/targets.h"
 #include "graft/tflite/tflite.h"
 #include "lib/support/strings.h"
@@ -14,6 +15,7 @@
 #include "lib/tflite/meanings/meanings.h"
 #include "lib/tflite/ops/semantics.h"
 #include "lib/tflite/options.h"
+#include "lib/tflite/signatures.h"
 #include "lib/tflite/sparse.h"
 
 namespace graft::tflite {
@@ -76,6 +78,8 @@ absl::Status RegisterOps(Registry& registry) {
                                   .stores_shapes = true,
                                   .custom_prefix = std::string(kCustomPrefix),
                                   .targets = {LiteRtTarget, MicroTarget},
+ .call = CompositeCall(),
+ .restate_interface = RestateSignatures,
                                   .ops = std::move(names),
                                   .has_quantized_types = true,
                                   .sketch = SketchUse});

@@ -15,6 +15,11 @@ graft_library(generic_patterns PUBLIC_HEADERS_ONLY
     keep_tensors.cc
     list.cc
     loops.cc
+    lowerings/formulas.cc
+    lowerings/layers.cc
+    lowerings/legalize.cc
+    lowerings/moves.cc
+    lowerings/ranks.cc
     no_ops.cc
     optimize.cc
     padding.cc

@@ -30,7 +30,7 @@ absl::Status RegisterGenericPasses(PassRegistry& registry) {
                           SimplifyConversions,
                           SimplifyLoops,
                           ExpandBroadcastConstants,
-                          StripDebugInfo}) {
+                          StripDebugInfo, LegalizePass, InlineCalls}) {
     GRAFT_RETURN_IF_ERROR(registry.Register(make()));
   }
   return absl::OkStatus();

@@ -7,6 +7,9 @@ graft_library(tflite_patterns PUBLIC_HEADERS_ONLY
     interface.cc
     linear_forms.cc
     list.cc
+    lowerings/products.cc
+    lowerings/stage.cc
+    lowerings/windows.cc
     no_ops.cc
     padding.cc
     requantization.cc

@@ -23,10 +23,16 @@ std::vector<Stage> ActivationStages();
 Stage ConversionStage();
 Stage DebugInfoStage();
 Stage LinearStage();
+Stage LoweringStage();
 Stage NoOpStage();
 Stage PaddingStage();
 Stage ReshapeStage();
 Stage SliceStage();
+
+// Parts of the stage of lowerings.
+std::vector<Rule> ProductLowerings();
+std::vector<Rule> Uint8Lowerings();
+std::vector<Rule> WindowLowerings();
 
 Pass AssumeOrdinaryInputs();
 Pass ConvertInterfaceToNhwc();

@@ -14,7 +14,8 @@ absl::Status RegisterTflitePasses(PassRegistry& registry) {
     GRAFT_RETURN_IF_ERROR(registry.Register(make()));
   }
   for (const auto& [name, make] : {std::pair("FoldPadding", &tfl::PaddingStage),
-                                   {"RemoveNoOps", tfl::NoOpStage},
+                                   {"Legalize", tfl::LoweringStage},
+{"RemoveNoOps", tfl::NoOpStage},
                                    {"SimplifyConversions", tfl::ConversionStage},
                                    {"SimplifyLinearOperators", tfl::LinearStage},
                                    {"SimplifyReshapes", tfl::ReshapeStage},

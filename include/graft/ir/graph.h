@@ -78,6 +78,9 @@ class Graph {
   // Null, or an output without a value, if there is no such index.
   Value input(int index) const;
   Output output(int index) const;
+  // The value, or else the output, of that name. It is an error if several values have the name, or
+  // none, and that error suggests a close one. Takes time in proportion to the graph.
+  absl::StatusOr<Value> Find(std::string_view name) const;
   // One more than the largest id, for tables indexed by it.
   uint32_t id_limit() const;
 

@@ -74,6 +74,9 @@ inline constexpr std::string_view kDefaultValue = "default_value";
 // Of a constant: which of its file's buffers it shared with others, or 0 for none.
 inline constexpr std::string_view kSharedBuffer = "shared_buffer";
 
+// An attribute. If it is true, this use of an operator has no effects, whatever its traits say.
+inline constexpr std::string_view kPureAttr = "graft.pure";
+
 // A place in the source from which a model was made.
 struct Location {
   std::string name;

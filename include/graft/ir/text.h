@@ -15,6 +15,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -29,6 +30,8 @@ struct PrintOptions {
   bool spans = true;
   // Without names and annotations, two graphs that compute alike print alike.
   bool names = true;
+  // Without weights, each large constant is opaque, and labelled with a checksum of its bytes.
+  bool weights = true;
 };
 
 std::string ToText(const Module& module, const PrintOptions& options = {});
@@ -45,6 +48,8 @@ absl::StatusOr<Module> ParseText(const Registry& registry, std::string_view text
 struct DotOptions {
   // Each group of nodes, such as those that a match covers, is filled with a colour of its own.
   std::vector<std::vector<Node>> highlights = {};
+  // Each of these nodes is framed in red, with the text below its name.
+  std::vector<std::pair<Node, std::string>> remarks = {};
 };
 
 // A picture for Graphviz.

@@ -1,4 +1,4 @@
-// The type of a value: element type, shape and quantization.
+// The type of a value: element type, shape, quantization, and data of the host's.
 //
 // Types are plain values that need no context. A graph stores each distinct type once.
 // There is no tuple or function type.
@@ -119,12 +119,20 @@ class Type {
   const Shape& shape() const { return shape_; }
   int rank() const { return shape_.rank(); }
   // Null if the type is not quantized.
-  const Quantization* quantization() const { return quantization_.get(); }
-  bool is_quantized() const { return quantization_ != nullptr; }
+  const Quantization* quantization() const {
+    return is_quantized_ ? &extras_->quantization : nullptr;
+  }
+  bool is_quantized() const { return is_quantized_; }
+  // Any bytes, such as the name of a layout or a memory space. Graft only compares them, and passes
+  // them on as it does quantization.
+  std::string_view host_data() const {
+    return extras_ != nullptr ? std::string_view(extras_->host_data) : std::string_view();
+  }
 
   Type WithShape(Shape shape) const;
   Type WithQuantization(Quantization quantization) const;
   Type WithQuantizationOf(const Type& other) const;
+  Type WithHostData(std::string_view host_data) const;
 
   // The bytes of a dense tensor of this type, or kDynamic if the type does not fix them.
   int64_t byte_size() const;
@@ -133,14 +141,22 @@ class Type {
   friend bool operator==(const Type& a, const Type& b);
 
  private:
+  struct Extras {
+    Quantization quantization;
+    std::string host_data;
+  };
+
+  Type(DType dtype, Shape shape, Quantization quantization, std::string_view host_data);
+
   Shape shape_;
-  std::shared_ptr<const Quantization> quantization_;
+  std::shared_ptr<const Extras> extras_;  // Null if there are none.
   DType dtype_ = DType::kUnknown;
+  bool is_quantized_ = false;
 };
 
 using Types = absl::InlinedVector<Type, 1>;
 
-// Whether element type and quantization are equal, so that equal bytes mean equal numbers.
+// Whether all but the shapes are equal, so that equal bytes mean equal numbers.
 bool SameElements(const Type& a, const Type& b);
 
 // All that `a` and `b` say together, or nothing if they contradict each other.
@@ -151,7 +167,7 @@ std::optional<Type> Unify(const Type& a, const Type& b);
 std::optional<Shape> Broadcast(const Shape& a, const Shape& b);
 
 std::string ToString(const Shape& shape);  // [1,?,3] or [*]
-std::string ToString(const Type& type);    // f32[1,?,3] or i8[4]<0.5:-128>
+std::string ToString(const Type& type);    // f32[1,?,3], i8[4]<0.5:-128> or f32[4]#"sram"
 
 }  // namespace graft
 

@@ -13,9 +13,13 @@ namespace graft::kit {
 
 // These give `x` itself where there is nothing to do.
 Value Reshaped(Edit& edit, Value x, const Shape& shape);
+// A constant is reshaped at once.
+Value ReshapedOrFolded(Edit& edit, Value x, const Shape& shape);
 // A reshape if that is enough.
 Value Transposed(Edit& edit, Value x, const Permutation& permutation);
 Value Sliced(Edit& edit, const Slice& slice);
+// `size` positions from `begin` on, along one axis. A constant is cut at once.
+Value Part(Edit& edit, Value x, int64_t axis, int64_t begin, int64_t size);
 // The ranges that take everything.
 Ranges WholeRanges(const Shape& shape);
 

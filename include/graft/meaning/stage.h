@@ -22,7 +22,7 @@ inline constexpr int64_t kHarmlessBytes = 4096;
 
 // Whether a rule of class kRounding may act upstream of an operator that quantizes floats. There,
 // a change in the last bit can become a whole step, and more steps in each layer that follows.
-enum class BeforeQuantizers : bool { kDecline, kAllow };
+enum class BeforeQuantizers : uint8_t { kDecline, kAllow, kCountAsLossy };
 
 // Whether a result of `node` may reach such an operator.
 bool FeedsQuantizer(const Edit& edit, Node node);
@@ -34,6 +34,8 @@ Stage Guarded(const std::vector<Rule>& rules,
               BeforeQuantizers before_quantizers = BeforeQuantizers::kDecline);
 // The same for one dialect. In a pass that it extends, the rules join those of the last stage.
 Stage GuardedFor(std::string dialect, const std::vector<Rule>& rules);
+// A stage of lowerings with the same guards, for the pass Legalize. They may enlarge the file.
+Stage Lowerings(const std::vector<Rule>& rules, std::string dialect = {});
 
 // Like `Context::state`, but it starts afresh in each graph.
 template <typename T>
@@ -49,9 +51,6 @@ T& StateOfGraph(const Edit& edit) {
 
 // Whether only the outside calls the edit's graph, so that its interface may change on its own.
 bool IsEntryPoint(const Edit& edit);
-
-// `HasEffects`, which looks into each graph only once in a run.
-bool HasEffects(const Edit& edit, Node node);
 
 // Whether the operator is the application's own; see `Dialect::custom_prefix`.
 bool IsCustom(Node node);

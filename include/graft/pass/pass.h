@@ -47,6 +47,9 @@ struct Stage {
   // time on small models. One whose operators first appear during the stage waits until the other
   // rules have had their run.
   bool is_lazy = false;
+  // Whether the rules are lowerings, which `Legalize` runs for the pipeline's targets. Lossy ones
+  // run only if the pass has the option "lossy", and it is true.
+  bool lowers = false;
 };
 
 // Callbacks read it as `edit.context().option(name)`.
@@ -68,6 +71,9 @@ struct Pass {
   std::vector<PassOption> options = {};
   // The passes to run after this one. They must be registered first, which rules out cycles.
   std::vector<std::string> post_hooks = {};
+  // Whether another pass of this name takes its place, whichever is registered first. That lets a
+  // library add passes without breaking programs that have the name already.
+  bool gives_way = false;
 };
 
 // "shape-inference-input-shapes" for the option "input-shapes" of ShapeInference.

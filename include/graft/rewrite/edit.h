@@ -128,9 +128,16 @@ class Edit {
   internal::Draft& draft_;
 };
 
+// `HasEffects` of analysis.h, which looks into each graph only once in a run.
+bool HasEffects(const Edit& edit, Node node);
+
 // Stages and commits one edit outside any rule. New nodes go last, or earlier if their users need
 // that. If `stage` declines, the graph stays as it is and the status is OK.
 absl::Status ApplyEdit(Graph& graph, const std::function<Outcome(Edit&)>& stage);
+
+// Makes the operators run in this order, as one commit. It must list each of them once, after its
+// operands, and keep those with effects in their order. Not for use within a callback.
+absl::Status Reorder(Graph& graph, std::span<const Node> operators);
 
 }  // namespace graft
 

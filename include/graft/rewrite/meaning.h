@@ -28,6 +28,7 @@
 #include "graft/pattern/extract.h"
 #include "graft/pattern/pattern.h"
 #include "graft/rewrite/edit.h"
+#include "graft/rewrite/partition.h"
 #include "graft/rewrite/target.h"
 
 namespace graft {
@@ -49,6 +50,10 @@ struct Dialect {
   std::function<bool(const Graph&)> is_sealed = nullptr;
   // The runtimes that come with the format, the widest first. Each is made when it is asked for.
   std::vector<const Target& (*)()> targets = {};
+  // What `Partition` makes unless it is told otherwise.
+  CallBuilder call = nullptr;
+  // Brings whatever else describes a graph's inputs and outputs up to date, after `Extract`.
+  std::function<absl::Status(Module&, Graph&)> restate_interface = nullptr;
 
   // For `CheckRule`, which builds graphs of these operators, or of all if none is named.
   std::vector<std::string> ops = {};

@@ -33,6 +33,17 @@ struct Commit {
   std::vector<Change> changes;
   // The new operators and constants, producers first.
   std::vector<Node> created;
+  // For each of those, the node that it clones or replaces, or else the root.
+  std::vector<Node> origins = {};
+
+  // The rest is known after the commit.
+
+  // New inputs, and the nodes that have other operands, attributes, types, names or places.
+  std::vector<Node> changed = {};
+  // Stale handles, consumers first.
+  std::vector<Node> erased = {};
+  // The positions of the outputs that are new or have another value.
+  std::vector<int> outputs = {};
 };
 
 class Observer {

@@ -68,6 +68,8 @@ class Target {
   // Adds a form to each of the operators. A name that ends in '*' stands for all that start so and
   // have no forms of their own. Refuses `types` that it cannot read.
   absl::Status Allow(const std::vector<std::string>& ops, Form form);
+  // Takes away the forms of these operators, also those that they have from a name with '*'.
+  void Refuse(const std::vector<std::string>& ops);
 
   // Accepts, or declines with the reason. Inputs and constants are always accepted.
   Outcome Judge(Node node) const;

@@ -19,6 +19,7 @@ CallBuilder CompositeCall(std::string attributes = {}, int32_t version = 0);
 
 // A custom operator whose code is the partition's name. `compile` turns the body into the bytes of
 // its options, and the body is then dropped. The runtime needs a kernel of yours for it.
+// If the body is pure, so is the operator, until it has been written to a .tflite file.
 CallBuilder CustomCall(std::function<absl::StatusOr<std::string>(const Graph& body)> compile);
 
 }  // namespace graft::tflite

@@ -138,6 +138,7 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     // The rest.
     {"assign_variable call_once read_variable uninitialized var_handle variable"},
     {"if while", "f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64|c64|c128|resource -> *"},
+    {"custom.TFLite_Detection_PostProcess", "f32 -> *"},
     {"custom.*", "", 0, "", kNotFlex},
 });
 // clang-format on

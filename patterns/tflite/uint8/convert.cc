@@ -357,19 +357,18 @@ absl::Status ReportConversion(Module& module, Context& context) {
 
 }  // namespace
 
-Pass ConvertUint8ToInt8() {
+std::vector<Rule> Uint8Lowerings() {
   const OpPattern layer =
       is_op({"tfl.conv_2d", "tfl.depthwise_conv_2d", "tfl.fully_connected", "tfl.transpose_conv"});
   const OpPattern detection = is_op("tfl.custom.TFLite_Detection_PostProcess");
-  const std::vector<Rule> operators = {
-      Rule("ConvertInput", is_var().where("uint8", IsUint8), ConvertInput),
-      Rule("ConvertLayer", OnUint8(layer), ConvertLayer, kLossy),
-      Rule("FeedDetectionWithFloats", OnUint8(detection), FeedDetectionWithFloats),
-      ConvertConcatenation(),
-      ConvertRelu6(),
-      ConvertFixedRangeOperator(),
-      ConvertPlainOperator(),
-  };
+  return {Rule("ConvertLayer", OnUint8(layer), ConvertLayer, kLossy),
+ Rule("FeedDetectionWithFloats", OnUint8(detection), FeedDetectionWithFloats), ConvertConcatenation(),
+          ConvertRelu6(), ConvertFixedRangeOperator(), ConvertPlainOperator()};
+}
+
+Pass ConvertUint8ToInt8() {
+  std::vector<Rule> operators = Uint8Lowerings();
+  operators.emplace(operators.begin(), "ConvertInput", is_var().where("uint8", IsUint8), ConvertInput);
   return {
       .name = "ConvertUint8ToInt8",
       .index = 100,
