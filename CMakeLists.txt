@@ -10,6 +10,7 @@ option(GRAFT_DEVELOPER_BUILD "Compile through ccache, with precompiled headers" 
 option(GRAFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 include(GNUInstallDirs)
+include(cmake/GraftPlugin.cmake)
 include(cmake/Targets.cmake)
 
 if(NOT TARGET absl::statusor)  # A host may build Abseil itself.

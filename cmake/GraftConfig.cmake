@@ -2,6 +2,7 @@
 
 include(CMakeFindDependencyMacro)
 find_dependency(absl)
+include(${CMAKE_CURRENT_LIST_DIR}/GraftPlugin.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/GraftTargets.cmake)
 
 foreach(graft_component IN LISTS Graft_FIND_COMPONENTS)

@@ -29,7 +29,8 @@ install(FILES LICENSE TYPE DOC)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Graft)
 install(EXPORT GraftTargets NAMESPACE graft:: DESTINATION ${package_dir})
 write_basic_package_version_file(GraftConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/GraftConfig.cmake ${PROJECT_BINARY_DIR}/GraftConfigVersion.cmake
+install(FILES cmake/GraftConfig.cmake cmake/GraftPlugin.cmake
+              ${PROJECT_BINARY_DIR}/GraftConfigVersion.cmake
         DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

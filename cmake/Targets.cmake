@@ -12,6 +12,8 @@ function(graft_configure target)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     CXX_SCAN_FOR_MODULES OFF
+    CXX_VISIBILITY_PRESET hidden  # Public headers make their declarations visible.
+    VISIBILITY_INLINES_HIDDEN ON
     RUNTIME_OUTPUT_DIRECTORY ${Graft_BINARY_DIR}/bin)
   set_property(GLOBAL APPEND PROPERTY GRAFT_TARGETS ${target})
 endfunction()
@@ -37,7 +39,12 @@ function(graft_library name)
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${name}
     VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+    SOVERSION ${PROJECT_VERSION_MAJOR})  # As the package is compatible within a major version.
+  if(BUILD_SHARED_LIBS)
+    set(script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+    target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+  endif()
   set_property(GLOBAL APPEND PROPERTY GRAFT_LIBRARIES ${target})
 endfunction()
 

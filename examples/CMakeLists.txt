@@ -46,6 +46,12 @@ example(my_optimizer LIBRARIES graft::tool
              --target litert
         PRINTS "tfl.relu_0_to_1.*tfl.transpose[^\n]*\n  return")
 
+graft_plugin(my_plugin my_plugin.cc)
+add_test(NAME example.my_plugin
+         COMMAND graft::graft-opt --plugin $<TARGET_FILE:my_plugin> --input ${sample} --output -
+                 --legalize --target my_npu --require-target)
+set_tests_properties(example.my_plugin PROPERTIES PASS_REGULAR_EXPRESSION "= tfl.custom.MyTanh")
+
 find_package(benchmark QUIET)
 if(benchmark_FOUND)
   add_test(NAME example.sample_model

@@ -14,6 +14,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 // [..., m, k] x [..., k, n], where the leading axes broadcast and the flags swap the last two.
@@ -52,5 +53,6 @@ enum class Pooling : uint8_t {
 absl::StatusOr<Tensor> Pool(Pooling pooling, const Tensor& x, Window window);
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_EVAL_CONVOLUTION_H_

@@ -12,6 +12,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 enum class UnaryOp : uint8_t {
@@ -82,5 +83,6 @@ absl::StatusOr<Tensor> ZipInts(const Tensor& a, const Tensor& b, DType result,
                                absl::FunctionRef<int64_t(int64_t, int64_t)> f);
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_EVAL_ELEMENTWISE_H_

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "graft/ir/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 inline int32_t SaturateToInt32(int64_t x) {
@@ -64,5 +65,6 @@ Multiplier ReciprocalRoot(int32_t x);
 absl::StatusOr<Tensor> Centered(const Tensor& x, DType result = DType::kFloat64);
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_EVAL_FIXED_POINT_H_

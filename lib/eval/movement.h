@@ -14,6 +14,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 // The positions start, start + step, ... along one axis.
@@ -70,5 +71,6 @@ absl::StatusOr<std::vector<int64_t>> SliceStarts(const Shape& shape, const Tenso
 absl::StatusOr<Tensor> Select(const Tensor& condition, const Tensor& a, const Tensor& b);
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_EVAL_MOVEMENT_H_

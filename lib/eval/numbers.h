@@ -17,6 +17,7 @@
 #include "graft/ir/type.h"
 #include "lib/ir/elements.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -82,5 +83,6 @@ struct AxisSplit {
 };
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_EVAL_NUMBERS_H_

@@ -12,6 +12,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 // Axes may repeat and count from the end. With no axes, nothing is reduced.
@@ -41,5 +42,6 @@ absl::StatusOr<Tensor> LocalResponseNormalization(const Tensor& x, int64_t axis,
                                                   double bias, double alpha, double beta);
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_EVAL_REDUCTION_H_

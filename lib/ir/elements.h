@@ -8,6 +8,7 @@
 
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::internal {
 
 inline bool HoldsInts(DType dtype) { return IsInteger(dtype) || dtype == DType::kBool; }
@@ -22,5 +23,6 @@ void Store(DType dtype, std::byte* data, size_t index, int64_t number);
 void Store(DType dtype, std::byte* data, size_t index, double number);
 
 }  // namespace graft::internal
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_IR_ELEMENTS_H_

@@ -194,7 +194,9 @@ class GraphPrinter {
 }  // namespace
 
 std::string ToString(const Attr& attr) { return AttrPrinter(nullptr, Detail::kBrief).Print(attr); }
-std::string ToString(const Attrs& attrs) { return AttrPrinter(nullptr, Detail::kBrief).Print(attrs); }
+std::string ToString(const Attrs& attrs) {
+  return AttrPrinter(nullptr, Detail::kBrief).Print(attrs);
+}
 
 std::string ToString(Node node) {
   if (!node.is_alive()) return node ? "<erased>" : "<null>";

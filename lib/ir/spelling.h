@@ -8,6 +8,7 @@
 
 #include "graft/ir/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace graft::internal {
 
 // The fewest digits that read back as the same number.
@@ -28,5 +29,6 @@ enum class Detail : uint8_t { kWhole, kChecksum, kBrief };
 std::string SpellTensor(const Tensor& tensor, Detail detail);
 
 }  // namespace graft::internal
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_IR_SPELLING_H_

@@ -5,6 +5,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::internal {
 
 // The checks of `Verify` that an edit also makes on what it creates.
@@ -12,5 +13,6 @@ absl::Status VerifyType(const Type& type);
 absl::Status VerifyTensor(const Tensor& tensor);
 
 }  // namespace graft::internal
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_IR_VERIFY_H_

@@ -15,6 +15,7 @@
 #include "graft/meaning/meanings.h"
 #include "lib/support/strings.h"
 
+#pragma GCC visibility push(default)
 namespace graft::internal {
 
 class Definitions {
@@ -71,5 +72,6 @@ std::optional<Gather> ReadGather(Node node, int64_t axis, bool has_tuples);
 std::optional<Range> RangeBetween(int64_t extent, int64_t begin, int64_t end, int64_t step);
 
 }  // namespace graft::internal
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_MEANING_DEFINITIONS_H_

@@ -54,6 +54,13 @@ bool HasRule(const PassRegistry& registry, const std::string& name) {
   return false;
 }
 
+void AddNewWarnings(const std::vector<std::string>& warnings, Report& report) {
+  const std::set<std::string> given(report.warnings.begin(), report.warnings.end());
+  for (const std::string& warning : warnings) {
+    if (!given.contains(warning)) report.warnings.push_back(warning);
+  }
+}
+
 class Pipeline {
  public:
   Pipeline(Module& module, const PassRegistry& registry, const PipelineOptions& options)
@@ -221,10 +228,7 @@ class Pipeline {
       if (report_.reached_max_rewrites) break;
       GRAFT_RETURN_IF_ERROR(RunStage(stage, context, entry));
     }
-    const std::set<std::string> given(entry.report.warnings.begin(), entry.report.warnings.end());
-    for (const std::string& warning : context.warnings()) {
-      if (!given.contains(warning)) entry.report.warnings.push_back(warning);
-    }
+    AddNewWarnings(context.warnings(), entry.report);
     entry.operators_removed += operators - census_.operators();
     entry.time += std::chrono::steady_clock::now() - start;
     return absl::OkStatus();
@@ -311,6 +315,23 @@ class Pipeline {
 };
 
 }  // namespace
+
+void PipelineReport::Add(PipelineReport later) {
+  commits += later.commits;
+  reached_max_rewrites |= later.reached_max_rewrites;
+  for (PassReport& pass : later.passes) {
+    const auto sum = std::ranges::find(passes, pass.name, &PassReport::name);
+    if (sum == passes.end()) {
+      passes.push_back(std::move(pass));
+      continue;
+    }
+    sum->operators_removed += pass.operators_removed;
+    sum->time += pass.time;
+    sum->report.near_misses = std::move(pass.report.near_misses);
+    AddNewWarnings(pass.report.warnings, sum->report);
+    Accumulate(std::move(pass.report), sum->report);
+  }
+}
 
 absl::StatusOr<PipelineReport> RunPasses(Module& module, const PassRegistry& registry,
                                          const std::vector<std::string>& passes,

@@ -39,7 +39,7 @@ absl::StatusOr<std::vector<PreparedStage>> PreparedStage::AllOf(
   for (const Stage& stage : pass.stages) {
     if (!stage.dialect.empty() && stage.dialect != module.dialect()) continue;
     if (!stage.joins_previous || all.empty() || all.back().stage_->lowers != stage.lowers)
- all.push_back(PreparedStage(stage));
+      all.push_back(PreparedStage(stage));
     for (const Rule& rule : stage.rules) {
       if (is_skipped(rule)) continue;
       all.back().rules_.push_back(&rule);

@@ -374,7 +374,7 @@ class Writer {
       for (const Value leaf : leaves) {
         const bool is_foreign =
             leaf.dtype() != DType::kUnknown && ElementTypeName(leaf.dtype()).empty();
-        if (is_foreign || leaf.type().is_quantized()) {
+        if (is_foreign || leaf.type().is_quantized() || !leaf.type().host_data().empty()) {
           Fail(Unimplemented("Relay has no type ", ToString(leaf.type())));
         }
       }

@@ -79,8 +79,9 @@ void Committer::Conclude(Commit& commit) {
   if (!commit.created.empty() && !changed.empty()) {
     std::vector<Node> created = commit.created;
     std::ranges::sort(created, {}, &Node::id);
-    std::erase_if(changed,
-                  [&](Node node) { return std::ranges::binary_search(created, node.id(), {}, &Node::id); });
+    std::erase_if(changed, [&](Node node) {
+      return std::ranges::binary_search(created, node.id(), {}, &Node::id);
+    });
   }
   std::erase_if(changed, [](Node node) { return !node.is_alive(); });
   std::ranges::sort(changed, {}, &Node::id);

@@ -1,8 +1,8 @@
 // Partitioning by target.
 //
 // Each operator gets the lowest level that is not below that of its producers, or of the effect
-// before it: even if it is accepted, and odd if not. The even levels are the regions. No two of them
-// could be one, as a refused operator leads from each to the next.
+// before it: even if it is accepted, and odd if not. The even levels are the regions. No two of
+// them could be one, as a refused operator leads from each to the next.
 
 #include <algorithm>
 #include <utility>
@@ -158,11 +158,12 @@ class RegionFinder {
 absl::StatusOr<Report> Partition(Module& module, const Target& target, PartitionOptions options) {
   if (options.name.empty()) options.name = target.name();
   GRAFT_ASSIGN_OR_RETURN(const auto regions, RegionFinder(module, target, options).Find());
-  const Rule rule(Cat("Partition(", options.name, ")"),
-                  is_op().where("a region's last", [&](Node node) { return regions.contains(node); }),
-                  [&](const Match& match, Edit& edit) {
-                    return OutlineNodes(edit, regions.at(match.root()), options);
-                  });
+  const Rule rule(
+      Cat("Partition(", options.name, ")"),
+      is_op().where("a region's last", [&](Node node) { return regions.contains(node); }),
+      [&](const Match& match, Edit& edit) {
+        return OutlineNodes(edit, regions.at(match.root()), options);
+      });
   GRAFT_ASSIGN_OR_RETURN(const RuleSet rules, RuleSet::Compile(module.registry(), {rule}));
   return Rewrite(module, rules);
 }

@@ -1,5 +1,6 @@
 #include "lib/support/system.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -177,6 +178,14 @@ absl::Status SaveFile(const std::string& path, const ByteSource& source,
 
 absl::Status SaveToStandardOutput(const ByteSource& source) {
   return Drain(source, stdout, "standard output");
+}
+
+absl::StatusOr<const void*> LoadSymbol(const std::string& path, const char* name) {
+  // A name without a folder would be looked for among the system's libraries.
+  void* library = dlopen((fs::path(".") / path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  const void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
+  if (symbol != nullptr) return symbol;
+  return Invalid("cannot load ", dlerror());  // NOLINT(concurrency-mt-unsafe): it is per thread.
 }
 
 void ReserveStandardStreams() {

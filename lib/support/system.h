@@ -1,4 +1,5 @@
-// All that Graft asks of the operating system: mapped files, atomic writes and child processes.
+// All that Graft asks of the operating system: mapped files, atomic writes, libraries and child
+// processes.
 
 #ifndef GRAFT_LIB_SUPPORT_SYSTEM_H_
 #define GRAFT_LIB_SUPPORT_SYSTEM_H_
@@ -16,6 +17,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 struct FileContents {
@@ -44,6 +46,9 @@ ByteSource SourceOf(std::string_view text);
 absl::Status SaveFile(const std::string& path, const ByteSource& source,
                       const std::function<absl::Status()>& approve = absl::OkStatus);
 absl::Status SaveToStandardOutput(const ByteSource& source);
+
+// Loads a shared library for good, and gives the address of one of its symbols.
+absl::StatusOr<const void*> LoadSymbol(const std::string& path, const char* name);
 
 // Occupies the descriptor of each standard stream that is closed, so that no file gets it.
 void ReserveStandardStreams();
@@ -80,5 +85,6 @@ absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command,
                                          std::chrono::seconds limit);
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_SUPPORT_SYSTEM_H_

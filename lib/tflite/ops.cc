@@ -78,8 +78,8 @@ absl::Status RegisterOps(Registry& registry) {
                                   .stores_shapes = true,
                                   .custom_prefix = std::string(kCustomPrefix),
                                   .targets = {LiteRtTarget, MicroTarget},
- .call = CompositeCall(),
- .restate_interface = RestateSignatures,
+                                  .call = CompositeCall(),
+                                  .restate_interface = RestateSignatures,
                                   .ops = std::move(names),
                                   .has_quantized_types = true,
                                   .sketch = SketchUse});

@@ -19,7 +19,8 @@ template <typename T>
 using VectorOffset = Offset<flatbuffers::Vector<T>>;
 
 absl::StatusOr<schema::TensorType> WireType(const Type& type) {
-  if (!type.host_data().empty()) return Invalid("a .tflite file has no place for a type's host data");
+  if (!type.host_data().empty())
+    return Invalid("a .tflite file has no place for a type's host data");
   const auto* const found = std::ranges::find(kDTypes, type.dtype());
   const auto fits = [](int64_t dim) { return std::in_range<int32_t>(dim); };
   if (found == kDTypes.end() || !std::ranges::all_of(type.shape().dims(), fits)) {

@@ -57,17 +57,19 @@ Format TextForm() {
                      const Options&) { return ParseText(ops, TextOf(file)); },
           .write =
               [](const Module& module, const Format::Sink& sink, const Options& options) {
-                return SourceOf(ToText(module, {.spans = options.comments}))(sink);
+                return SourceOf(
+                    ToText(module, {.spans = options.comments, .weights = options.weights}))(sink);
               },
           .is_text = true};
 }
 
 Format Picture() {
-  return {.name = "Graphviz",
-          .ending = ".dot",
-          .write = [](const Module& module, const Format::Sink& sink,
-                      const Options&) { return SourceOf(ToDot(module))(sink); },
-          .is_text = true};
+  return {
+      .name = "Graphviz",
+      .ending = ".dot",
+      .write = [](const Module& module, const Format::Sink& sink,
+                  const Options& options) { return SourceOf(ToDot(module, options.marks))(sink); },
+      .is_text = true};
 }
 
 }  // namespace

@@ -8,7 +8,6 @@
 
 #include "graft/check/check_rule.h"
 #include "graft/ir/status.h"
-#include "lib/support/closest.h"
 #include "lib/support/strings.h"
 #include "lib/support/system.h"
 
@@ -21,37 +20,35 @@ struct Subject {
 };
 
 // The rules of the passes that `names` lists, and the single ones in it.
-absl::StatusOr<std::vector<Subject>> RulesNamed(const PassRegistry& registry,
-                                                const std::vector<std::string>& names) {
+std::vector<Subject> RulesNamed(const PassRegistry& registry,
+                                const std::vector<std::string>& names) {
   std::vector<Subject> subjects;
   for (const std::string& name : names) {
     const absl::StatusOr<const Pass*> named = registry.Find(name);
-    const size_t before = subjects.size();
-    std::vector<std::string_view> known;
     for (const Pass* pass : named.ok() ? std::vector{*named} : registry.passes()) {
-      known.emplace_back(pass->name);
       for (const Stage& stage : pass->stages) {
         for (const Rule& rule : stage.rules) {
-          known.emplace_back(rule.name());
           if (named.ok() || rule.name() == name) subjects.push_back({pass, &rule});
         }
       }
-    }
-    if (!named.ok() && subjects.size() == before) {
-      return absl::NotFoundError(
-          Cat("there is no pass or rule named \"", name, "\"", DidYouMean(name, known)));
     }
   }
   return subjects;
 }
 
+std::vector<std::string> NamesToCheck(const Setup& setup, const Flags& flags) {
+  std::vector<std::string> names = flags.run.value_or(std::vector<std::string>());
+  if (flags.optimize) names.insert(names.begin(), setup.optimize.begin(), setup.optimize.end());
+  if (flags.optimize || flags.run) return names;
+  for (const Pass* pass : setup.passes.passes()) names.push_back(pass->name);
+  return names;
+}
+
 }  // namespace
 
 absl::Status CheckRules(const Setup& setup, const Flags& flags, Console& console) {
-  std::vector<std::string> all;
-  for (const Pass* pass : setup.passes.passes()) all.push_back(pass->name);
-  GRAFT_ASSIGN_OR_RETURN(const auto subjects, RulesNamed(setup.passes, flags.passes.value_or(all)));
-  GRAFT_ASSIGN_OR_RETURN(const auto skipped, RulesNamed(setup.passes, flags.pipeline.skip));
+  const std::vector<Subject> subjects = RulesNamed(setup.passes, NamesToCheck(setup, flags));
+  const std::vector<Subject> skipped = RulesNamed(setup.passes, flags.pipeline.skip);
   // Passes may share a rule.
   std::set<std::pair<std::string, const void*>> seen;
   int failed = 0;

@@ -23,6 +23,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kFiles = "Files";
 constexpr const char* kPasses = "Choosing passes";
+constexpr const char* kHardware = "Fitting a target";
 constexpr const char* kChecks = "Checking the result";
 constexpr const char* kInsight = "Finding out what happened";
 
@@ -82,6 +83,10 @@ class Parser {
     } catch (const CLI::Error& error) {
       return Invalid(error.what());
     }
+    return true;
+  }
+
+  absl::Status CheckArguments() const {
     if (app_.remaining_size() > 0) return Unexpected(app_.remaining().front());
     for (const std::string& name : switches_) {
       const std::string text = Text(name).value_or("0");
@@ -89,7 +94,7 @@ class Parser {
         return Invalid("--", name, " takes true, false, 1 or 0, not \"", text, "\"");
       }
     }
-    return true;
+    return absl::OkStatus();
   }
 
   std::string Help() const { return app_.help(); }
@@ -150,8 +155,14 @@ class Parser {
   std::vector<std::string> switches_;
 };
 
+void DeclarePluginFlag(Parser& parser) {
+  parser.Value("Options", "plugin", "PATH",
+               "Load operators, passes, targets and formats from a library");
+}
+
 void DeclareOwnFlags(Parser& parser) {
   parser.Switch("Options", "version", "Print the version");
+  DeclarePluginFlag(parser);
   parser.Value(kFiles, "input", "PATH", "The model, or - for standard input. Required");
   parser.Value(kFiles, "output", "PATH",
                "The result, or - for standard output. A name ending in .graft gives the text\n"
@@ -159,20 +170,30 @@ void DeclareOwnFlags(Parser& parser) {
   parser.Value(kFiles, "params", "PATH", "Bind a Relay model's weights from a TVM parameter file");
   parser.Switch(kFiles, "strip-comments", "Remove the comments of Relay text. Needs no --run");
   parser.Switch(kFiles, "print-types", "Write Relay text with a ty= comment on every value");
+  parser.Switch(kFiles, "no-weights", "Write the text form without weights. Needs no --run");
+  parser.Value(kFiles, "extract-inputs", "NAMES",
+               "First cut the model, so that it starts at these tensors");
+  parser.Value(kFiles, "extract-outputs", "NAMES",
+               "First cut the model, so that it ends at these tensors");
 
   parser.Switch(kPasses, "optimize", "Run the standard passes until nothing changes");
   parser.Value(kPasses, "run", "LIST",
-               "Run these passes, by name or index, once each and in order.\n"
-               "An empty list only converts the file");
+               "Run these passes, by name or index, once each and in order,\n"
+               "after --optimize. An empty list only converts the file");
   parser.Switch(kPasses, "show", "List the passes, with their options and post hooks");
   parser.Switch(kPasses, "run-post-hooks", "After a pass, run its post hooks. Default: true");
   parser.Value(kPasses, "skip", "LIST", "Leave these passes or rules out");
   parser.Switch(kPasses, "exact", "Only make rewrites that keep every bit");
   parser.Switch(kPasses, "no-new-operators", "Only use kinds of operator that the model has");
-  parser.Value(kPasses, "target", "LIST",
+
+  parser.Value(kHardware, "target", "LIST",
                "Keep the model within litert, micro or the target in a JSON file, and list what\n"
                "is outside. Default: each of the first two that accepts the input");
-  parser.Switch(kPasses, "require-target", "Fail if the result is outside a --target");
+  parser.Switch(kHardware, "require-target", "Fail if the result is outside a --target");
+  parser.Switch(kHardware, "legalize", "Rewrite what the targets refuse into what they accept");
+  parser.Value(kHardware, "partition", "TARGET",
+               "Last, outline the regions that this target accepts");
+  parser.Value(kHardware, "partition-min-size", "N", "Leave out regions of fewer operators");
 
   parser.Switch(kChecks, "run-after-optimize", "Run the result once on dummy inputs");
   parser.Switch(kChecks, "verify", "Compare the model before and after on seeded inputs");
@@ -232,43 +253,64 @@ absl::Status ReadPassFlags(const Parser& parser, const PassRegistry& passes, Att
   return absl::OkStatus();
 }
 
-absl::Status CheckRuleExists(const std::string& rule, const PassRegistry& passes) {
+std::vector<std::string_view> RuleNames(const PassRegistry& passes) {
   std::vector<std::string_view> names;
   for (const Pass* pass : passes.passes()) {
     for (const Stage& stage : pass->stages) {
       for (const Rule& known : stage.rules) names.emplace_back(known.name());
     }
   }
-  if (std::ranges::count(names, rule) > 0) return absl::OkStatus();
-  return Invalid("there is no rule ", rule, DidYouMean(rule, names));
+  return names;
+}
+
+absl::Status CheckNames(const std::vector<std::string>& list, const PassRegistry& passes,
+                        bool takes_rules) {
+  for (const std::string& name : list) {
+    const absl::Status status = passes.Find(name).status();
+    if (status.ok()) continue;
+    if (!takes_rules) return status;
+    std::vector<std::string_view> names = RuleNames(passes);
+    if (std::ranges::count(names, name) > 0) continue;
+    for (const Pass* pass : passes.passes()) names.emplace_back(pass->name);
+    return Invalid("there is no pass or rule named \"", name, "\"", DidYouMean(name, names));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadSteps(const Parser& parser, Flags& flags) {
+  flags.optimize = parser.IsOn("optimize");
+  if (parser.Text("run")) flags.run = parser.List("run");
+  flags.legalize = parser.IsOn("legalize");
+  flags.partition = parser.Text("partition").value_or("");
+  if (parser.Text("partition") == "") return Invalid("--partition needs a target");
+  if (parser.Text("partition-min-size")) {
+    GRAFT_ASSIGN_OR_RETURN(flags.partition_min_size, parser.Integer("partition-min-size"));
+    if (flags.partition.empty()) return Invalid("--partition-min-size needs --partition");
+    if (flags.partition_min_size < 0) return Invalid("--partition-min-size cannot be negative");
+  }
+  for (const auto& [name, list] : {std::pair("extract-inputs", &flags.extract_inputs),
+                                   {"extract-outputs", &flags.extract_outputs}}) {
+    *list = parser.List(name, ",\n");
+    if (parser.Text(name) && list->empty()) return Invalid("--", name, " needs names of tensors");
+  }
+  if (flags.compare.empty()) {
+    const bool has_work =
+        flags.rewrites() || flags.strip_comments || flags.no_weights || flags.check_rules;
+    return has_work ? absl::OkStatus() : Invalid("give --optimize, --run or --legalize");
+  }
+  if (flags.rewrites() || parser.Text("output") || parser.Text("report")) {
+    return Invalid(
+        "--compare changes and writes nothing, so it takes no --optimize, --run, --output or "
+        "the like");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags) {
   PipelineOptions& pipeline = flags.pipeline;
-  if (!flags.compare.empty()) {
-    if (parser.IsOn("optimize") || parser.Text("run") || parser.Text("output") ||
-        parser.Text("report")) {
-      return Invalid(
-          "--compare changes and writes nothing, so it takes no --optimize, --run, --output or "
-          "--report");
-    }
-  } else if (parser.IsOn("optimize")) {
-    if (parser.Text("run")) return Invalid("give either --optimize or --run, not both");
-    flags.optimize = true;
-    flags.passes = setup.optimize;
-  } else if (parser.Text("run")) {
-    flags.passes = parser.List("run");
-  } else if (!flags.strip_comments && !flags.check_rules) {
-    return Invalid("give either --optimize or --run");
-  }
   pipeline.skip = parser.List("skip");
-  for (const char* list : {"run", "skip"}) {
-    for (const std::string& name : parser.List(list)) {
-      const absl::Status status = setup.passes.Find(name).status();
-      const bool takes_rules = flags.check_rules || list == std::string_view("skip");
-      if (!status.ok() && !(takes_rules && CheckRuleExists(name, setup.passes).ok())) return status;
-    }
-  }
+  GRAFT_RETURN_IF_ERROR(CheckNames(parser.List("run"), setup.passes, flags.check_rules));
+  GRAFT_RETURN_IF_ERROR(CheckNames(pipeline.skip, setup.passes, /*takes_rules=*/true));
   pipeline.run_post_hooks = parser.IsOn("run-post-hooks", /*by_default=*/true);
   pipeline.no_new_operators = parser.IsOn("no-new-operators");
   if (parser.IsOn("exact")) pipeline.allow = Exactness::kExact;
@@ -279,15 +321,11 @@ absl::Status ReadPipeline(const Parser& parser, const Setup& setup, Flags& flags
   }
   if (parser.Text("explain")) {
     pipeline.explain = *parser.Text("explain");
-    GRAFT_RETURN_IF_ERROR(CheckRuleExists(pipeline.explain, setup.passes));
+    const std::vector<std::string_view> rules = RuleNames(setup.passes);
+    if (std::ranges::count(rules, pipeline.explain) == 0)
+      return Invalid("there is no rule ", pipeline.explain, DidYouMean(pipeline.explain, rules));
   }
   return ReadPassFlags(parser, setup.passes, pipeline.flags);
-}
-
-bool IsSameFile(const std::string& a, const std::string& b) {
-  std::error_code error;
-  const fs::path first = fs::weakly_canonical(fs::absolute(a, error), error);
-  return !error && first == fs::weakly_canonical(fs::absolute(b, error), error);
 }
 
 absl::Status ReadPaths(const Parser& parser, Flags& flags) {
@@ -304,8 +342,8 @@ absl::Status ReadPaths(const Parser& parser, Flags& flags) {
   if (flags.output.empty() && flags.input == kStandardStream) flags.output = kStandardStream;
   if (flags.output.empty()) {
     fs::path path = flags.input;
-    flags.output =
-        path.replace_filename(path.stem().string() + "_converted" + path.extension().string());
+    const std::string ending = flags.no_weights ? ".graft" : path.extension().string();
+    flags.output = path.replace_filename(path.stem().string() + "_converted" + ending);
   }
   if (flags.report.empty()) return absl::OkStatus();
   const bool hits_input = flags.input != kStandardStream && IsSameFile(flags.report, flags.input);
@@ -319,7 +357,9 @@ absl::Status ReadPaths(const Parser& parser, Flags& flags) {
 absl::Status ReadChecks(const Parser& parser, Flags& flags) {
   flags.targets = parser.List("target", ",");
   flags.require_target = parser.IsOn("require-target");
-  if (flags.targets.empty() && (flags.require_target || parser.Text("target"))) {
+  const bool has_target = !flags.targets.empty() || !flags.partition.empty();
+  if (flags.legalize && !has_target) return Invalid("--legalize needs --target or --partition");
+  if ((flags.require_target && !has_target) || (parser.Text("target") && flags.targets.empty())) {
     return Invalid("--target needs litert, micro or a JSON file");
   }
   GRAFT_ASSIGN_OR_RETURN(flags.verify_steps, parser.Bound("verify-steps"));
@@ -343,6 +383,22 @@ absl::Status ReadChecks(const Parser& parser, Flags& flags) {
 
 }  // namespace
 
+bool IsSameFile(const std::string& a, const std::string& b) {
+  std::error_code error;
+  const fs::path first = fs::weakly_canonical(fs::absolute(a, error), error);
+  return !error && first == fs::weakly_canonical(fs::absolute(b, error), error);
+}
+
+absl::StatusOr<std::vector<std::string>> PluginPaths(std::vector<std::string> arguments) {
+  const auto is_flag = [](const std::string& argument) { return argument.starts_with("--plugin"); };
+  if (std::ranges::none_of(arguments, is_flag)) return std::vector<std::string>();
+  Parser parser("");
+  DeclarePluginFlag(parser);
+  GRAFT_RETURN_IF_ERROR(parser.Parse(std::move(arguments)).status());
+  if (parser.Text("plugin") == "") return Invalid("--plugin needs a path");
+  return parser.List("plugin", "");
+}
+
 absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::string> arguments,
                                  const Setup& setup) {
   Parser parser(program);
@@ -350,11 +406,13 @@ absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::st
   GRAFT_RETURN_IF_ERROR(DeclarePassFlags(setup.passes, parser));
   GRAFT_ASSIGN_OR_RETURN(const bool has_work, parser.Parse(std::move(arguments)));
   if (!has_work) return Flags{.answer = parser.Help()};
+  GRAFT_RETURN_IF_ERROR(parser.CheckArguments());
   if (parser.IsOn("show")) return Flags{.answer = ShowPasses(setup.passes)};
   if (parser.IsOn("version")) return Flags{.answer = Cat(program, " (Graft) " GRAFT_VERSION "\n")};
 
   Flags flags = {.strip_comments = parser.IsOn("strip-comments"),
                  .print_types = parser.IsOn("print-types"),
+                 .no_weights = parser.IsOn("no-weights"),
                  .run_after_optimize = parser.IsOn("run-after-optimize"),
                  .verify = parser.IsOn("verify"),
                  .verify_each = parser.IsOn("verify-each"),
@@ -363,6 +421,7 @@ absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::st
     return Invalid("--check-rules makes up its own graphs; --verify-each checks rules on a model");
   }
   if (!flags.check_rules) GRAFT_RETURN_IF_ERROR(ReadPaths(parser, flags));
+  GRAFT_RETURN_IF_ERROR(ReadSteps(parser, flags));
   GRAFT_RETURN_IF_ERROR(ReadPipeline(parser, setup, flags));
   GRAFT_RETURN_IF_ERROR(ReadChecks(parser, flags));
   return flags;

@@ -30,11 +30,16 @@ struct Flags {
   std::string report;
   std::string params;
   bool optimize = false;
-  // Nothing for --strip-comments alone.
-  std::optional<std::vector<std::string>> passes;
+  std::optional<std::vector<std::string>> run;
+  bool legalize = false;
+  std::string partition;
+  int64_t partition_min_size = 1;
+  std::vector<std::string> extract_inputs;
+  std::vector<std::string> extract_outputs;
   PipelineOptions pipeline;
   bool strip_comments = false;
   bool print_types = false;
+  bool no_weights = false;
   bool run_after_optimize = false;
   bool verify = false;
   bool verify_each = false;
@@ -47,7 +52,15 @@ struct Flags {
   std::optional<double> verify_tolerance;
   bool verify_strict = false;
   bool check_rules = false;
+
+  bool extracts() const { return !extract_inputs.empty() || !extract_outputs.empty(); }
+  bool rewrites() const { return optimize || run || legalize || !partition.empty() || extracts(); }
 };
+
+bool IsSameFile(const std::string& a, const std::string& b);
+
+// The paths of --plugin, which come first as plug-ins add flags.
+absl::StatusOr<std::vector<std::string>> PluginPaths(std::vector<std::string> arguments);
 
 // Any error means that the command is wrong. `arguments` lack the program's name.
 absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::string> arguments,

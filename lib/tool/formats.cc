@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -39,7 +40,8 @@ constexpr std::array<Foreign, 15> kForeignFiles = {{
 Format::Options OptionsOf(const Flags& flags, Console& console) {
   return {.comments = !flags.strip_comments,
           .types = flags.print_types,
-          .warn = [&console](const std::string& text) { console.Warn(text); }};
+          .warn = [&console](const std::string& text) { console.Warn(text); },
+          .weights = !flags.no_weights};
 }
 
 }  // namespace
@@ -63,12 +65,17 @@ absl::StatusOr<const Format*> InputFormat(const Setup& setup, const FileContents
   return Invalid(not_ours);
 }
 
-const Format& OutputFormat(const Setup& setup, std::string_view path, const Format& input) {
-  for (const Format& format : setup.formats) {
-    if (!format.ending.empty() && absl::EndsWithIgnoreCase(ToAbsl(path), format.ending))
-      return format;
-  }
-  return input;
+const Format* OutputFormat(const Setup& setup, const Flags& flags, const Format& input) {
+  const auto for_name = [&](const std::string& name) -> const Format* {
+    for (const Format& format : setup.formats) {
+      if (!format.ending.empty() && absl::EndsWithIgnoreCase(name, format.ending)) return &format;
+    }
+    return nullptr;
+  };
+  const Format* named = for_name(flags.output);
+  if (!flags.no_weights) return named != nullptr ? named : &input;
+  const Format* text_form = for_name(".graft");
+  return named == nullptr || named == text_form ? text_form : nullptr;
 }
 
 absl::StatusOr<Module> ReadModel(const Registry& registry, const FileContents& file,
@@ -83,9 +90,11 @@ absl::StatusOr<Module> ReadModel(const Registry& registry, const FileContents& f
 }
 
 absl::Status WriteModel(const Module& module, const Format& format, const Flags& flags,
-                        Console& console, const ByteSink& sink) {
+                        DotOptions marks, Console& console, const ByteSink& sink) {
   if (!format.write) return Invalid("the format ", format.name, " cannot be written");
-  return format.write(module, sink, OptionsOf(flags, console));
+  Format::Options options = OptionsOf(flags, console);
+  options.marks = std::move(marks);
+  return format.write(module, sink, options);
 }
 
 }  // namespace graft::tool

@@ -16,13 +16,13 @@ namespace graft::tool {
 
 // By content. The error says what the file seems to be instead.
 absl::StatusOr<const Format*> InputFormat(const Setup& setup, const FileContents& file);
-// By the ending of the name, or else that of the input.
-const Format& OutputFormat(const Setup& setup, std::string_view path, const Format& input);
+// By the ending of the name, or else that of the input. Null if it cannot do as the flags ask.
+const Format* OutputFormat(const Setup& setup, const Flags& flags, const Format& input);
 
 absl::StatusOr<Module> ReadModel(const Registry& registry, const FileContents& file,
                                  const Format& format, const Flags& flags, Console& console);
 absl::Status WriteModel(const Module& module, const Format& format, const Flags& flags,
-                        Console& console, const ByteSink& sink);
+                        DotOptions marks, Console& console, const ByteSink& sink);
 
 }  // namespace graft::tool
 

@@ -57,6 +57,7 @@ std::string ToJson(const Summary& summary, const std::vector<std::string>& warni
                {"notices", Notices(summary)},
                {"warnings", warnings}};
   for (const PassReport& pass : summary.pipeline.passes) json["passes"].push_back(Describe(pass));
+  if (summary.regions) json["regions"] = *summary.regions;
   json["targets"] = Json::array();
   for (const std::string& name : summary.targets) {
     Json refused = Json::array();

@@ -1,6 +1,7 @@
 #include "lib/tool/summary.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -58,6 +59,13 @@ std::string Table(const Summary& summary) {
   text += Row("file bytes", before.bytes, after.bytes);
   text += Row("peak activation bytes", before.peak_activation_bytes, after.peak_activation_bytes);
   return text;
+}
+
+std::string Regions(const Summary& summary) {
+  if (!summary.regions) return "";
+  const std::vector<int64_t>& sizes = *summary.regions;
+  return Cat("partition: ", sizes.size(), sizes.size() == 1 ? " region" : " regions", " with ",
+             std::reduce(sizes.begin(), sizes.end()), " operators\n");
 }
 
 std::vector<std::string> Notices(const Summary& summary) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,9 +35,13 @@ struct Summary {
   // The names of the targets that were kept, and what those that were given still refuse.
   std::vector<std::string> targets;
   std::map<std::string, Outside> outside;
+  // With --partition, how many operators each region has.
+  std::optional<std::vector<int64_t>> regions;
 };
 
 std::string Table(const Summary& summary);
+// Empty without --partition.
+std::string Regions(const Summary& summary);
 // What firmware that was built for the input would lack for the result.
 std::vector<std::string> Notices(const Summary& summary);
 // The answer to --explain.

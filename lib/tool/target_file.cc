@@ -1,14 +1,16 @@
-// A target's JSON file.
+#include "graft/tool/target_file.h"
 
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "graft/ir/status.h"
 #include "graft/rewrite/meaning.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
-#include "lib/tool/targets.h"
+#include "lib/tool/condition.h"
 
 namespace graft::tool {
 namespace {
@@ -40,10 +42,26 @@ Attr ToAttr(const TargetJson& json, const Attr& like) {
   return json.get<int64_t>();
 }
 
+Target::Requirement DynamicOnlyAlong(const std::vector<int64_t>& axes) {
+  const auto fits = [=](const Type& type) {
+    for (int axis = 0; axis < type.rank(); ++axis) {
+      if (type.shape()[axis] == kDynamic && std::ranges::count(axes, axis) == 0) return false;
+    }
+    return type.rank() >= 0;
+  };
+  return {axes.empty() ? "static shapes"
+                       : Cat("static shapes, but for the axes ", ToString(Attr(axes))),
+          [=](const OpCall& call) {
+            const auto is_fine = [&](const OpCall::Operand& x) { return !x.type || fits(*x.type); };
+            return std::ranges::all_of(call.operands, is_fine) &&
+                   std::ranges::all_of(call.results, fits);
+          }};
+}
+
 // `op` is null for a custom operator or a prefix.
 absl::StatusOr<Target::Form> ReadForm(const TargetJson& json, const OpDef* op) {
-  GRAFT_RETURN_IF_ERROR(
-      CheckKeys(json, {"types", "min_rank", "max_rank", "attributes", "constants"}));
+  GRAFT_RETURN_IF_ERROR(CheckKeys(
+      json, {"types", "min_rank", "max_rank", "attributes", "constants", "dynamic_axes", "needs"}));
   Target::Form form;
   form.types = json.value("types", form.types);
   form.min_rank = json.value("min_rank", form.min_rank);
@@ -59,11 +77,20 @@ absl::StatusOr<Target::Form> ReadForm(const TargetJson& json, const OpDef* op) {
     }
     form.attrs.Set(key, std::move(allowed));
   }
+  if (json.contains("dynamic_axes"))
+    form.requirements.push_back(DynamicOnlyAlong(json["dynamic_axes"]));
+  TargetJson needs = json.value("needs", TargetJson::array());
+  if (needs.is_string()) needs = AsList(needs);
+  for (const auto& need : needs.items()) {
+    const auto condition = need.value().get<std::string>();
+    GRAFT_ASSIGN_OR_RETURN(auto holds, ParseCondition(condition, op));
+    form.requirements.push_back({needs.is_object() ? need.key() : condition, std::move(holds)});
+  }
   return form;
 }
 
-absl::Status ReadOperator(const std::string& name, const TargetJson& forms, const Registry& ops,
-                          Target& target) try {
+absl::Status ReadOperator(const std::string& name, const TargetJson& forms,
+                          const TargetJson& defaults, const Registry& ops, Target& target) try {
   const OpDef* op = ops.Find(name);
   const auto is_custom = [&](const Dialect* dialect) {
     return !dialect->custom_prefix.empty() && name.starts_with(dialect->custom_prefix);
@@ -73,7 +100,9 @@ absl::Status ReadOperator(const std::string& name, const TargetJson& forms, cons
     for (const OpDef* def : ops.ops()) known.emplace_back(def->name);
     return Invalid("there is no such operator", DidYouMean(name, known));
   }
-  for (const TargetJson& json : AsList(forms)) {
+  if (AsList(forms).empty()) target.Refuse({name});
+  for (TargetJson json : AsList(forms)) {
+    if (json.is_object()) json.insert(defaults.begin(), defaults.end());
     GRAFT_ASSIGN_OR_RETURN(Target::Form form, ReadForm(json, op));
     GRAFT_RETURN_IF_ERROR(target.Allow({name}, std::move(form)));
   }
@@ -96,11 +125,16 @@ absl::StatusOr<Target> ParseTarget(std::string_view json, std::string name,
   const TargetJson root =
       TargetJson::parse(json, watch_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   if (is_too_deep) return Invalid("it is nested more than ", kDeepest, " deep");
-  GRAFT_RETURN_IF_ERROR(CheckKeys(root, {"name", "operators"}));
+  GRAFT_RETURN_IF_ERROR(CheckKeys(root, {"name", "defaults", "operators"}));
   Target target(root.value("name", std::move(name)));
-  for (const auto& [op, forms] : root.at("operators").get<TargetJson::object_t>()) {
-    if (const absl::Status status = ReadOperator(op, forms, ops, target); !status.ok())
-      return Within(status, op);
+  const TargetJson defaults = root.value("defaults", TargetJson::object_t());
+  for (const auto& [names, forms] : root.at("operators").get<TargetJson::object_t>()) {
+    for (const absl::string_view op : absl::StrSplit(names, ',')) {
+      const std::string op_name(absl::StripAsciiWhitespace(op));
+      if (const absl::Status status = ReadOperator(op_name, forms, defaults, ops, target);
+          !status.ok())
+        return Within(status, op_name);
+    }
   }
   return target;
 } catch (const TargetJson::exception& error) {

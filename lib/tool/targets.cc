@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "graft/ir/status.h"
 #include "graft/rewrite/meaning.h"
+#include "graft/tool/target_file.h"
 #include "lib/support/strings.h"
 #include "lib/support/system.h"
 #include "lib/tool/console.h"
@@ -37,41 +38,58 @@ std::string Names(const std::vector<const Target*>& targets, const char* separat
                        [](std::string* out, const Target* target) { *out += target->name(); });
 }
 
+void AddOnce(const Target* target, std::vector<const Target*>& targets) {
+  if (target != nullptr && std::ranges::count(targets, target) == 0) targets.push_back(target);
+}
+
 }  // namespace
 
-absl::Status Targets::Load(const std::vector<std::string>& given, const Registry& ops) {
-  were_given_ = !given.empty();
-  for (const std::string& name : given) {
-    const std::vector<const Target*> built_in = BuiltInTargets(ops);
-    if (const auto known = std::ranges::find(built_in, name, &Target::name);
-        known != built_in.end()) {
-      kept_.push_back(*known);
-      continue;
-    }
-    const absl::StatusOr<FileContents> file = LoadFile(name);
-    if (!file.ok())
-      return Within(file.status(), "--target takes ", Names(built_in, ", "), " or a JSON file");
-    absl::StatusOr<Target> target =
-        ParseTarget(file->text(), std::filesystem::path(name).stem(), ops);
-    if (!target.ok()) return Within(target.status(), name);
-    const auto is_namesake = [&](const Target* other) { return other->name() == target->name(); };
-    if (std::ranges::any_of(kept_, is_namesake))
-      return Invalid("two targets are named ", target->name());
-    kept_.push_back(&loaded_.emplace_back(*std::move(target)));
+absl::StatusOr<const Target*> Targets::Find(const std::string& name, const char* flag,
+                                            const Setup& setup) {
+  std::vector<const Target*> known = BuiltInTargets(setup.ops);
+  for (const auto& target : setup.targets) known.push_back(target.get());
+  for (const Target* target : given_) AddOnce(target, known);
+  if (const auto found = std::ranges::find(known, name, &Target::name); found != known.end())
+    return *found;
+  const absl::StatusOr<FileContents> file = LoadFile(name);
+  if (!file.ok())
+    return Within(file.status(), flag, " takes ", Names(known, ", "), " or a JSON file");
+  absl::StatusOr<Target> target =
+      ParseTarget(file->text(), std::filesystem::path(name).stem(), setup.ops);
+  if (!target.ok()) return Within(target.status(), name);
+  return &loaded_.emplace_back(*std::move(target));
+}
+
+absl::Status Targets::Load(const Flags& flags, const Setup& setup) {
+  for (const std::string& name : flags.targets) {
+    GRAFT_ASSIGN_OR_RETURN(const Target* target, Find(name, "--target", setup));
+    given_.push_back(target);
+    if (IsSameFile(name, flags.partition)) partition_ = target;
   }
+  if (partition_ == nullptr && !flags.partition.empty()) {
+    GRAFT_ASSIGN_OR_RETURN(partition_, Find(flags.partition, "--partition", setup));
+  }
+  for (const Target* target : given_) AddOnce(target, named_);
+  AddOnce(partition_, named_);
+  for (const Target* target : named_) {
+    if (std::ranges::count(named_, target->name(), &Target::name) > 1)
+      return Invalid("two targets are named ", target->name());
+  }
+  kept_ = named_;
   return absl::OkStatus();
 }
 
 void Targets::Choose(const Module& module) {
-  if (were_given_) return;
-  offered_ = BuiltInTargets(module.registry(), &module.dialect());
+  if (!given_.empty()) return;
+  // What a partition leaves outside must still run where it did.
   kept_ = AcceptingTargets(module);
+  AddOnce(partition_, kept_);
+  if (partition_ == nullptr) offered_ = BuiltInTargets(module.registry(), &module.dialect());
 }
 
 std::map<std::string, Outside> Targets::FindOutside(const Module& module) const {
   std::map<std::string, Outside> all;
-  if (!were_given_) return all;
-  for (const Target* target : kept_) {
+  for (const Target* target : named_) {
     Outside& outside = all[target->name()];
     for (const auto& [node, reason] : target->Refusals(module)) ++outside[{node.op().name, reason}];
   }

@@ -8,8 +8,7 @@
 #include <utility>
 
 #include "graft/ir/status.h"
-#include "graft/patterns/checker.h"
-#include "graft/patterns/generic.h"
+#include "graft/rewrite/surgery.h"
 #include "lib/support/strings.h"
 #include "lib/support/system.h"
 #include "lib/tool/built_in.h"
@@ -18,6 +17,9 @@
 #include "lib/tool/console.h"
 #include "lib/tool/flags.h"
 #include "lib/tool/formats.h"
+#include "lib/tool/plugins.h"
+#include "lib/tool/regions.h"
+#include "lib/tool/steps.h"
 #include "lib/tool/summary.h"
 #include "lib/tool/targets.h"
 
@@ -43,7 +45,7 @@ class Job {
   bool command_is_wrong() const { return command_is_wrong_; }
 
   absl::Status Run() {
-    if (const absl::Status status = targets_.Load(flags_.targets, setup_.ops); !status.ok()) {
+    if (const absl::Status status = targets_.Load(flags_, setup_); !status.ok()) {
       return WrongCommand(ToStd(status.message()));
     }
     console_.Progress("reading");
@@ -66,21 +68,25 @@ class Job {
       return WrongCommand(
           Cat("--strip-comments is for text, and this is a ", format_->name, " model"));
     }
+    output_format_ = OutputFormat(setup_, flags_, *format_);
+    if (output_format_ == nullptr) return WrongCommand("--no-weights is for the text form, .graft");
     absl::StatusOr<Module> module = ReadModel(setup_.ops, input_, *format_, flags_, console_);
     if (!module.ok()) return Within(module.status(), name);
-    targets_.Choose(*module);
     if (!flags_.compare.empty()) return Compare(*module);
 
     summary_.before = Measure(*module);
     summary_.before.bytes = std::ssize(input_.bytes);
+    if (flags_.extracts())
+      GRAFT_RETURN_IF_ERROR(Extract(*module, flags_.extract_inputs, flags_.extract_outputs));
+    targets_.Choose(*module);
     std::optional<Module> before;
     if (flags_.verify || flags_.run_after_optimize) before = module->Clone();
     GRAFT_RETURN_IF_ERROR(Transform(*module));
-    GRAFT_RETURN_IF_ERROR(CheckTargets(*module));
     if (before) GRAFT_RETURN_IF_ERROR(Check(*before, *module));
     summary_.after = Measure(*module);
     GRAFT_RETURN_IF_ERROR(Write(*module));
-    console_.Print(Table(summary_) + targets_.Describe(summary_.outside, summary_.pipeline));
+    console_.Print(Table(summary_) + targets_.Describe(summary_.outside, summary_.pipeline) +
+                   Regions(summary_));
     for (const std::string& text : Notices(summary_))
       console_.Print(Cat("note: ", Printable(text), "\n"));
     return absl::OkStatus();
@@ -94,67 +100,43 @@ class Job {
 
   // That works on any text, even a fragment that nothing could parse.
   const Format* FormatToStrip(const Format* known) const {
-    if (flags_.passes || !flags_.compare.empty() || !flags_.params.empty() ||
+    if (flags_.rewrites() || !flags_.compare.empty() || !flags_.params.empty() ||
         !flags_.report.empty())
       return nullptr;
     for (const Format& format : setup_.formats) {
       const bool fits =
           known != nullptr ? known == &format : input_.text().find('\0') == std::string_view::npos;
-      if (fits && format.strip_comments && &OutputFormat(setup_, flags_.output, format) == &format)
+      if (fits && format.strip_comments && OutputFormat(setup_, flags_, format) == &format)
         return &format;
     }
     return nullptr;
   }
 
   absl::Status Transform(Module& module) {
-    const std::vector<std::string> passes = flags_.passes.value_or(std::vector<std::string>());
-    PipelineOptions options = flags_.pipeline;
-    options.targets = targets_.kept();
-    std::optional<patterns::RewriteChecker> checker;
-    if (flags_.verify_each) options.observers.push_back(&checker.emplace());
-    // A pipeline checks what it is asked for before it starts its first pass.
-    bool has_started = false;
-    options.progress = [&](const Pass& pass) {
-      has_started = true;
-      console_.Progress(pass.name);
-    };
-    absl::StatusOr<PipelineReport> report =
-        flags_.optimize ? patterns::Optimize(module, setup_.passes, passes, options)
-                        : RunPasses(module, setup_.passes, passes, options);
-    if (!report.ok())
-      return has_started ? report.status() : WrongCommand(ToStd(report.status().message()));
-    summary_.pipeline = *std::move(report);
-
-    for (const PassReport& pass : summary_.pipeline.passes) {
-      for (const std::string& warning : pass.report.warnings) console_.Warn(warning);
+    Steps steps(setup_, flags_, targets_, console_);
+    if (const absl::Status status = steps.Transform(module); !status.ok())
+      return steps.command_is_wrong() ? WrongCommand(ToStd(status.message())) : status;
+    const absl::Status inside = CheckTargets(module);
+    if (inside.ok() && targets_.partition() != nullptr) {
+      const int first_region = module.num_graphs();
+      GRAFT_RETURN_IF_ERROR(steps.Partition(module));
+      regions_ = FindRegions(module, first_region);
+      summary_.regions.emplace();
+      for (const auto& region : regions_) summary_.regions->push_back(std::ssize(region) - 1);
     }
-    if (summary_.pipeline.reached_max_rewrites) {
-      console_.Print(Cat("stopped after ", summary_.pipeline.commits, " rewrites\n"));
-    } else {
-      WarnOfIdleFlags();
-    }
-    if (!options.explain.empty()) console_.Print(Explanation(summary_.pipeline, options.explain));
-    if (checker) {
-      const patterns::RewriteChecker::Counts& counts = checker->counts();
-      console_.Print(Cat("checked ", counts.checked, " rewrites on the builtin interpreter; ",
-                         counts.not_evaluated, " could not be evaluated, and ", counts.unbounded,
-                         " are lossy or change the interface\n"));
-      // Bounds on the outputs make up for those that lossy rewrites lack.
-      const bool is_bounded = flags_.verify_steps || flags_.verify_tolerance;
-      if (flags_.verify_strict && counts.not_evaluated + (is_bounded ? 0 : counts.unbounded) > 0) {
-        return absl::AbortedError("some rewrites were not checked (--verify-strict)");
-      }
-    }
-    return absl::OkStatus();
+    summary_.pipeline = steps.report();
+    GRAFT_RETURN_IF_ERROR(steps.Finish());
+    return inside;
   }
 
   absl::Status CheckTargets(const Module& module) {
     for (const Target* target : targets_.kept()) summary_.targets.push_back(target->name());
     summary_.outside = targets_.FindOutside(module);
-    for (const auto& [name, refused] : summary_.outside) {
-      if (refused.empty() || !flags_.require_target) continue;
+    for (const Target* target : targets_.given().empty() ? targets_.named() : targets_.given()) {
+      if (summary_.outside[target->name()].empty() || !flags_.require_target) continue;
       console_.Print(targets_.Describe(summary_.outside, summary_.pipeline));
-      return absl::FailedPreconditionError(Cat("the result is outside the target ", name));
+      return absl::FailedPreconditionError(
+          Cat("the result is outside the target ", target->name()));
     }
     return absl::OkStatus();
   }
@@ -169,21 +151,10 @@ class Job {
     return Check(module, *other);
   }
 
-  void WarnOfIdleFlags() {
-    for (const Pass* pass : setup_.passes.passes()) {
-      if (std::ranges::count(summary_.pipeline.passes, pass->name, &PassReport::name) > 0) continue;
-      for (const PassOption& option : pass->options) {
-        const std::string flag = FlagName(*pass, option);
-        if (flags_.pipeline.flags.Find(flag) == nullptr) continue;
-        console_.Warn(Cat("--", flag, " had no effect, as ", pass->name, " did not run"));
-      }
-    }
-  }
-
   absl::Status Check(const Module& before, const Module& after) {
     console_.Progress("checking");
-    const ByteSource original =
-        IsFileForRuntimes(input_.bytes) ? SourceOf(input_.text()) : FileForRuntimes(before);
+    const bool is_the_file = IsFileForRuntimes(input_.bytes) && !flags_.extracts();
+    const ByteSource original = is_the_file ? SourceOf(input_.text()) : FileForRuntimes(before);
     return CheckResult(before, original, after, summary_.pipeline, flags_, console_);
   }
 
@@ -194,8 +165,8 @@ class Job {
         summary_.after.bytes += std::ssize(bytes);
         return sink(bytes);
       };
-      return WriteModel(module, OutputFormat(setup_, flags_.output, *format_), flags_, console_,
-                        counting);
+      return WriteModel(module, *output_format_, flags_,
+                        MarksOf(module, regions_, targets_.named()), console_, counting);
     };
     // The report tells of a model that is written, and its failure leaves the old output in place.
     return Save(flags_.output, model, [&] {
@@ -209,7 +180,9 @@ class Job {
   Console& console_;
   FileContents input_;
   const Format* format_ = nullptr;
+  const Format* output_format_ = nullptr;
   Targets targets_;
+  std::vector<std::vector<Node>> regions_;
   Summary summary_;
   bool command_is_wrong_ = false;
 };
@@ -237,8 +210,11 @@ int Main(int argc, const char* const* argv, const std::function<absl::Status(Set
   if (const absl::Status status = Prepare(setup, customize); !status.ok()) {
     return finish(status, kFailed);
   }
-  const absl::StatusOr<Flags> flags =
-      ParseFlags(program, {argv + std::min(argc, 1), argv + argc}, setup);
+  const std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
+  if (const absl::Status status = LoadPlugins(arguments, setup); !status.ok()) {
+    return finish(status, kWrongCommand);
+  }
+  const absl::StatusOr<Flags> flags = ParseFlags(program, arguments, setup);
   if (!flags.ok()) return finish(flags.status(), kWrongCommand);
   if (flags->answer) return finish(SaveToStandardOutput(SourceOf(*flags->answer)), kFailed);
   try {

@@ -30,7 +30,9 @@ absl::Status RegisterGenericPasses(PassRegistry& registry) {
                           SimplifyConversions,
                           SimplifyLoops,
                           ExpandBroadcastConstants,
-                          StripDebugInfo, LegalizePass, InlineCalls}) {
+                          StripDebugInfo,
+                          LegalizePass,
+                          InlineCalls}) {
     GRAFT_RETURN_IF_ERROR(registry.Register(make()));
   }
   return absl::OkStatus();

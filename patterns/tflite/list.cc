@@ -15,7 +15,7 @@ absl::Status RegisterTflitePasses(PassRegistry& registry) {
   }
   for (const auto& [name, make] : {std::pair("FoldPadding", &tfl::PaddingStage),
                                    {"Legalize", tfl::LoweringStage},
-{"RemoveNoOps", tfl::NoOpStage},
+                                   {"RemoveNoOps", tfl::NoOpStage},
                                    {"SimplifyConversions", tfl::ConversionStage},
                                    {"SimplifyLinearOperators", tfl::LinearStage},
                                    {"SimplifyReshapes", tfl::ReshapeStage},

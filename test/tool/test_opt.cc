@@ -64,6 +64,7 @@ absl::Status AddPasses(tool::Setup& setup) {
            SwapRelu("SwapReluForUnknown", "tfl.custom.Unknown", Exactness::kExact),
            OutlineAddRelu("OutlineAsComposite", tflite::CompositeCall()),
            OutlineAddRelu("OutlineAsCustom", tflite::CustomCall(ListOperators)),
+           // It takes the place of the built-in pass of that name.
            Pass{.name = "InlineCalls", .stages = {{.function = inline_calls}}},
        }) {
     GRAFT_RETURN_IF_ERROR(setup.passes.Register(pass));

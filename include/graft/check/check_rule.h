@@ -19,6 +19,7 @@
 #include "graft/pass/pass.h"
 #include "graft/rewrite/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 struct CheckOptions {
@@ -42,5 +43,6 @@ absl::Status CheckRule(const Registry& registry, const Pass& pass, std::string_v
                        const CheckOptions& options = {});
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_CHECK_CHECK_RULE_H_

@@ -16,6 +16,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 // The same tensor for the same arguments, everywhere. Floats lie within `magnitude` of zero, narrow
@@ -68,5 +69,6 @@ absl::StatusOr<std::vector<OutputDifference>> Compare(const Module& before, cons
                                                       const CompareOptions& options = {});
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_EVAL_COMPARE_H_

@@ -26,6 +26,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 struct Limits {
@@ -78,5 +79,6 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(Node node, std::span<const Tensor> 
                                              Limits limits = {});
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_EVAL_EVALUATOR_H_

@@ -16,6 +16,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 // Results with more elements than this are not worked out.
@@ -41,5 +42,6 @@ struct Fact {
 absl::StatusOr<std::vector<Fact>> InferFacts(Node node, std::span<const Fact> operands);
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_EVAL_FACTS_H_

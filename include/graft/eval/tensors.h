@@ -14,6 +14,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 // Axis i of the result is axis `permutation[i]` of `x`.
@@ -40,5 +41,6 @@ absl::StatusOr<Tensor> Add(const Tensor& a, const Tensor& b);
 absl::StatusOr<Tensor> Multiply(const Tensor& a, const Tensor& b);
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_EVAL_TENSORS_H_

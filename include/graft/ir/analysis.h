@@ -14,6 +14,7 @@
 #include "graft/ir/node.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Checks structure: use lists, order, arity, the size of constants, quantization, and the graphs
@@ -42,5 +43,6 @@ int64_t CountOperators(const Module& module);
 int64_t PeakActivationBytes(const Graph& graph);
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_ANALYSIS_H_

@@ -19,6 +19,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Names a graph by its position in the module.
@@ -128,5 +129,6 @@ std::string ToString(const Attr& attr);
 std::string ToString(const Attrs& attrs);
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_ATTR_H_

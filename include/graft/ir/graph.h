@@ -23,6 +23,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 namespace internal {
@@ -121,5 +122,6 @@ class Graph {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_GRAPH_H_

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 inline constexpr int kMaxRank = 64;
@@ -15,5 +16,6 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 inline constexpr int kMaxNesting = 100;
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_LIMITS_H_

@@ -17,6 +17,7 @@
 #include "graft/ir/graph.h"
 #include "graft/ir/op.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 inline constexpr std::string_view kExportedAttr = "exported";
@@ -64,5 +65,6 @@ class Module {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_MODULE_H_

@@ -33,6 +33,7 @@
 #define GRAFT_INTERNAL_HANDLE
 #endif
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 class Graph;
@@ -218,5 +219,6 @@ std::string Label(Value value);
 std::string Label(Node node);
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_NODE_H_

@@ -21,6 +21,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 class Module;
@@ -169,5 +170,6 @@ class Registry {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_OP_H_

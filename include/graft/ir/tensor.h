@@ -19,6 +19,7 @@
 
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // The element type that a C++ type stands for.
@@ -142,5 +143,6 @@ class Tensor {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_TENSOR_H_

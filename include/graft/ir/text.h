@@ -24,6 +24,7 @@
 #include "graft/ir/node.h"
 #include "graft/ir/op.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 struct PrintOptions {
@@ -57,5 +58,6 @@ std::string ToDot(const Module& module, const DotOptions& options = {});
 std::string ToDot(const Graph& graph, const DotOptions& options = {});
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_TEXT_H_

@@ -22,6 +22,7 @@
 
 #include "absl/container/inlined_vector.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 enum class DType : uint8_t {
@@ -170,5 +171,6 @@ std::string ToString(const Shape& shape);  // [1,?,3] or [*]
 std::string ToString(const Type& type);    // f32[1,?,3], i8[4]<0.5:-128> or f32[4]#"sram"
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_IR_TYPE_H_

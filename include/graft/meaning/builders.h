@@ -9,6 +9,7 @@
 #include "graft/meaning/meanings.h"
 #include "graft/rewrite/edit.h"
 
+#pragma GCC visibility push(default)
 namespace graft::kit {
 
 // These give `x` itself where there is nothing to do.
@@ -63,5 +64,6 @@ Node ClonePermuted(Edit& edit, const AnyLayout& layout, ValueSpan operands,
                    const Attrs& changes = {});
 
 }  // namespace graft::kit
+#pragma GCC visibility pop
 
 #endif  // GRAFT_MEANING_BUILDERS_H_

@@ -9,6 +9,7 @@
 
 #include "graft/meaning/meanings.h"
 
+#pragma GCC visibility push(default)
 namespace graft::kit {
 
 // Types and shapes.
@@ -87,5 +88,6 @@ inline Exactness ExactUnlessFloat(Value value) {
 }
 
 }  // namespace graft::kit
+#pragma GCC visibility pop
 
 #endif  // GRAFT_MEANING_GUARDS_H_

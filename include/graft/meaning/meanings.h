@@ -20,6 +20,7 @@
 #include "graft/meaning/permutation.h"
 #include "graft/rewrite/meaning.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 struct Bounds {
@@ -282,5 +283,6 @@ void Linear::ForEachWeight(auto visit) const {
 }
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_MEANING_MEANINGS_H_

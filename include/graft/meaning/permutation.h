@@ -9,6 +9,7 @@
 
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 class Permutation {
@@ -45,5 +46,6 @@ class Permutation {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_MEANING_PERMUTATION_H_

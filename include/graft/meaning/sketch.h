@@ -14,6 +14,7 @@
 #include "graft/ir/module.h"
 #include "graft/ir/node.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 class Sketch {
@@ -78,5 +79,6 @@ class Sketch {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_MEANING_SKETCH_H_

@@ -9,6 +9,7 @@
 
 #include "graft/pass/pass.h"
 
+#pragma GCC visibility push(default)
 namespace graft::kit {
 
 inline constexpr RuleOptions kLocal = {.is_local = true};
@@ -56,5 +57,6 @@ bool IsEntryPoint(const Edit& edit);
 bool IsCustom(Node node);
 
 }  // namespace graft::kit
+#pragma GCC visibility pop
 
 #endif  // GRAFT_MEANING_STAGE_H_

@@ -10,6 +10,7 @@
 #include "graft/meaning/meanings.h"
 #include "graft/rewrite/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graft::kit {
 
 // A float constant, which may be stored as float16. A match then covers its decompression.
@@ -58,5 +59,6 @@ Rule Equation(std::string name, const Pattern& pattern, const Pattern& replaceme
               RuleOptions options = {});
 
 }  // namespace graft::kit
+#pragma GCC visibility pop
 
 #endif  // GRAFT_MEANING_SYNTAX_H_

@@ -19,6 +19,7 @@
 #include "graft/rewrite/rewrite.h"
 #include "graft/rewrite/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // One rule set of a pass, or one piece of work on the module as a whole.
@@ -101,5 +102,6 @@ class PassRegistry {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PASS_PASS_H_

@@ -18,6 +18,7 @@
 #include "graft/rewrite/outcome.h"
 #include "graft/rewrite/rewrite.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 struct PipelineOptions {
@@ -60,6 +61,9 @@ struct PipelineReport {
   std::vector<PassReport> passes;
   int64_t commits = 0;
   bool reached_max_rewrites = false;
+
+  // Makes this the report of both runs.
+  void Add(PipelineReport later);
 };
 
 // Runs the passes, given by name or index, in order. Names, flags and dialects are checked before
@@ -69,5 +73,6 @@ absl::StatusOr<PipelineReport> RunPasses(Module& module, const PassRegistry& reg
                                          const PipelineOptions& options = {});
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PASS_PIPELINE_H_

@@ -13,6 +13,7 @@
 #include "graft/ir/node.h"
 #include "graft/pattern/pattern.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // `Extractor` takes a `Value` or a `Node`, and gives a `std::optional`. `match[pattern]` gives its
@@ -44,5 +45,6 @@ ExtractPattern<Extractor> extract(const Pattern& pattern, std::string what) {
 }
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PATTERN_EXTRACT_H_

@@ -17,6 +17,7 @@
 #include "graft/ir/node.h"
 #include "graft/pattern/pattern.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 namespace internal {
@@ -74,5 +75,6 @@ class Match {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PATTERN_MATCH_H_

@@ -16,6 +16,7 @@
 #include "graft/pattern/match.h"
 #include "graft/pattern/pattern.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 namespace internal {
@@ -68,5 +69,6 @@ absl::StatusOr<std::vector<Match>> FindAll(const Graph& graph, const Pattern& pa
                                            const MatchOptions& options = {});
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PATTERN_MATCHER_H_

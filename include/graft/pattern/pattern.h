@@ -26,6 +26,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 namespace internal {
@@ -277,5 +278,6 @@ Self PatternMethods<Self>::dominates(const Pattern& parent) const {
 }
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PATTERN_PATTERN_H_

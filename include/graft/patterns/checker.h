@@ -18,6 +18,7 @@
 #include "graft/rewrite/observer.h"
 #include "graft/rewrite/outcome.h"
 
+#pragma GCC visibility push(default)
 namespace graft::patterns {
 
 // Serves one thread.
@@ -49,5 +50,6 @@ class RewriteChecker : public Observer {
 };
 
 }  // namespace graft::patterns
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PATTERNS_CHECKER_H_

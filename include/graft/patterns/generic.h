@@ -12,6 +12,7 @@
 #include "graft/pass/pass.h"
 #include "graft/pass/pipeline.h"
 
+#pragma GCC visibility push(default)
 namespace graft::patterns {
 
 absl::Status RegisterGenericPasses(PassRegistry& registry);
@@ -33,5 +34,6 @@ absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& regi
 bool HasProvedShape(const Edit& edit, Value value);
 
 }  // namespace graft::patterns
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PATTERNS_GENERIC_H_

@@ -15,6 +15,7 @@
 #include "graft/pass/pipeline.h"
 #include "graft/patterns/generic.h"  // IWYU pragma: export
 
+#pragma GCC visibility push(default)
 namespace graft::patterns {
 
 // Registers the passes of every dialect. A pass runs only on modules whose dialect it is for.
@@ -27,5 +28,6 @@ std::vector<std::string> OptimizePasses();
 absl::StatusOr<PipelineReport> Optimize(Module& module, const PipelineOptions& options = {});
 
 }  // namespace graft::patterns
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PATTERNS_PASSES_H_

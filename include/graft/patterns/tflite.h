@@ -7,11 +7,13 @@
 #include "graft/pass/pass.h"
 #include "graft/patterns/generic.h"
 
+#pragma GCC visibility push(default)
 namespace graft::patterns {
 
 // Adds passes, and rules to the generic passes, which must be registered already.
 absl::Status RegisterTflitePasses(PassRegistry& registry);
 
 }  // namespace graft::patterns
+#pragma GCC visibility pop
 
 #endif  // GRAFT_PATTERNS_TFLITE_H_

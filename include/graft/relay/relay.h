@@ -25,6 +25,7 @@
 #include "graft/ir/op.h"
 #include "graft/rewrite/partition.h"
 
+#pragma GCC visibility push(default)
 namespace graft::relay {
 
 inline constexpr std::string_view kDialect = "relay";
@@ -65,5 +66,6 @@ absl::StatusOr<std::string> Write(const Module& module, const WriteOptions& opti
 CallBuilder CompositeCall();
 
 }  // namespace graft::relay
+#pragma GCC visibility pop
 
 #endif  // GRAFT_RELAY_RELAY_H_

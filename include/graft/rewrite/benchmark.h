@@ -14,6 +14,7 @@
 #include "graft/rewrite/rewrite.h"
 #include "graft/rewrite/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Rewrites a fresh copy of `module` in each iteration, and times the rewrite alone. The counters
@@ -44,5 +45,6 @@ inline void BenchmarkRewrite(benchmark::State& state, const Module& module, cons
 }
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_BENCHMARK_H_

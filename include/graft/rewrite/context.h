@@ -13,6 +13,7 @@
 
 #include "graft/ir/attr.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 class Context {
@@ -48,5 +49,6 @@ class Context {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_CONTEXT_H_

@@ -27,6 +27,7 @@
 #include "graft/rewrite/context.h"
 #include "graft/rewrite/outcome.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 namespace internal {
@@ -140,5 +141,6 @@ absl::Status ApplyEdit(Graph& graph, const std::function<Outcome(Edit&)>& stage)
 absl::Status Reorder(Graph& graph, std::span<const Node> operators);
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_EDIT_H_

@@ -1,8 +1,8 @@
 // A record of a run that is complete enough for a host to repeat it on its own IR.
 //
 // Handles serve as keys, which stay distinct after their nodes are erased: the host notes which of
-// its values and operators each one stands for while it builds the graph, and goes on doing so as it
-// replays. docs/embedding.md has an example.
+// its values and operators each one stands for while it builds the graph, and goes on doing so as
+// it replays. docs/embedding.md has an example.
 
 #ifndef GRAFT_REWRITE_EDIT_LOG_H_
 #define GRAFT_REWRITE_EDIT_LOG_H_
@@ -15,12 +15,14 @@
 #include "graft/ir/graph.h"
 #include "graft/rewrite/observer.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Whole graphs that a run adds or removes are not in it.
 class EditLog : public Observer {
  public:
-  // An operator, a constant or an input, as a commit left it. One that the host has not seen is new.
+  // An operator, a constant or an input, as a commit left it. One that the host has not seen is
+  // new.
   struct NodeState {
     Node node;
     // For a new operator or constant, the node that it clones or replaces, or else the root of the
@@ -58,5 +60,6 @@ class EditLog : public Observer {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_EDIT_LOG_H_

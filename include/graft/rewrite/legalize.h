@@ -8,6 +8,7 @@
 #include "graft/rewrite/rewrite.h"
 #include "graft/rewrite/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Tries the lowerings at each operator that one of `options.targets` refuses, and nowhere else.
@@ -22,5 +23,6 @@ absl::StatusOr<Report> Legalize(Module& module, const RuleSet& lowerings,
                                 const RewriteOptions& options);
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_LEGALIZE_H_

@@ -31,6 +31,7 @@
 #include "graft/rewrite/partition.h"
 #include "graft/rewrite/target.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 class Sketch;
@@ -177,5 +178,6 @@ MeaningPattern<M> is_a(std::initializer_list<typename M::Kind> kinds, const Oper
 }
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_MEANING_H_

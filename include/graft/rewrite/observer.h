@@ -14,6 +14,7 @@
 #include "graft/rewrite/outcome.h"
 #include "graft/rewrite/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 struct Commit {
@@ -74,5 +75,6 @@ class Tracer : public Observer {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_OBSERVER_H_

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // What a rewrite does to a model's results, from the mildest to the strongest.
@@ -77,5 +78,6 @@ Outcome Decline(char (&reason)[N]) {  // NOLINT(*-avoid-c-arrays): a buffer.
 }
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_OUTCOME_H_

@@ -25,6 +25,7 @@
 #include "graft/rewrite/rule.h"
 #include "graft/rewrite/target.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Nodes that are to become a call, copied into a graph.
@@ -47,8 +48,8 @@ struct PartitionOptions {
   CallBuilder call = nullptr;
   // Declining leaves the match alone, and blocks no other.
   std::function<Outcome(const Match&)> check = nullptr;
-  // Whether constants go into the body, or are passed to it. For a pattern, these are the ones bound
-  // by `is_constant`.
+  // Whether constants go into the body, or are passed to it. For a pattern, these are the ones
+  // bound by `is_constant`.
   bool embed_constants = true;
   // Fewer operators than this are left alone. Those that unpack weights do not count.
   int64_t min_operators = 0;
@@ -92,5 +93,6 @@ Rule InlineRule(const NodePattern& calls = is_call());
 absl::StatusOr<Report> Inline(Module& module, const NodePattern& calls = is_call());
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_PARTITION_H_

@@ -29,6 +29,7 @@
 #include "graft/rewrite/rule.h"
 #include "graft/rewrite/target.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 enum class Reuse : uint8_t {
@@ -125,5 +126,6 @@ absl::StatusOr<std::vector<NearMiss>> Explain(const Graph& graph, const RuleSet&
                                               std::string_view rule, RewriteOptions options = {});
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_REWRITE_H_

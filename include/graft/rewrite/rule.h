@@ -17,6 +17,7 @@
 #include "graft/rewrite/edit.h"
 #include "graft/rewrite/outcome.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Stages an edit for a match. It may read and edit beyond the match. An exception passes through
@@ -75,5 +76,6 @@ class RuleSet {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_RULE_H_

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "graft/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Gives the first exported graph that has all these names just these inputs and outputs, in this
@@ -21,5 +22,6 @@ absl::Status Extract(Module& module, const std::vector<std::string>& inputs,
                      const std::vector<std::string>& outputs);
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_SURGERY_H_

@@ -20,6 +20,7 @@
 #include "graft/ir/op.h"
 #include "graft/rewrite/outcome.h"
 
+#pragma GCC visibility push(default)
 namespace graft {
 
 // Must outlive the runs that use it. Once filled, it serves many threads.
@@ -85,5 +86,6 @@ class Target {
 };
 
 }  // namespace graft
+#pragma GCC visibility pop
 
 #endif  // GRAFT_REWRITE_TARGET_H_

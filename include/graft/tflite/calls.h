@@ -11,6 +11,7 @@
 #include "graft/ir/graph.h"
 #include "graft/rewrite/partition.h"
 
+#pragma GCC visibility push(default)
 namespace graft::tflite {
 
 // A STABLEHLO_COMPOSITE with the partition's name. A delegate may take it over by that name;
@@ -23,5 +24,6 @@ CallBuilder CompositeCall(std::string attributes = {}, int32_t version = 0);
 CallBuilder CustomCall(std::function<absl::StatusOr<std::string>(const Graph& body)> compile);
 
 }  // namespace graft::tflite
+#pragma GCC visibility pop
 
 #endif  // GRAFT_TFLITE_CALLS_H_

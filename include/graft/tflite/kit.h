@@ -11,6 +11,7 @@
 #include "graft/meaning/kit.h"
 #include "graft/tflite/tflite.h"
 
+#pragma GCC visibility push(default)
 namespace graft::tflite {
 
 inline constexpr const char* kActivation = "fused_activation_function";
@@ -31,5 +32,6 @@ absl::StatusOr<std::string> EncodeOptions(const Attrs& options);
 absl::StatusOr<Attrs> DecodeOptions(std::string_view bytes);
 
 }  // namespace graft::tflite
+#pragma GCC visibility pop
 
 #endif  // GRAFT_TFLITE_KIT_H_

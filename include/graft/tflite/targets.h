@@ -11,6 +11,7 @@
 #include "graft/ir/module.h"
 #include "graft/rewrite/target.h"
 
+#pragma GCC visibility push(default)
 namespace graft::tflite {
 
 const Target& LiteRtTarget();  // "litert": the builtin kernels, with or without XNNPACK.
@@ -20,5 +21,6 @@ const Target& MicroTarget();   // "micro": the portable kernels of TFLite Micro.
 std::vector<const Target*> TargetsAccepting(const Module& module);
 
 }  // namespace graft::tflite
+#pragma GCC visibility pop
 
 #endif  // GRAFT_TFLITE_TARGETS_H_

@@ -24,6 +24,7 @@
 #include "graft/ir/module.h"
 #include "graft/ir/op.h"
 
+#pragma GCC visibility push(default)
 namespace graft::tflite {
 
 inline constexpr std::string_view kDialect = "tflite";
@@ -63,5 +64,6 @@ absl::Status WriteFile(const Module& module, const std::string& path,
 std::map<std::string, int> RequiredOperators(const Module& module);
 
 }  // namespace graft::tflite
+#pragma GCC visibility pop
 
 #endif  // GRAFT_TFLITE_TFLITE_H_

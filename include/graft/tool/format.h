@@ -13,7 +13,9 @@
 
 #include "absl/status/statusor.h"
 #include "graft/ir/module.h"
+#include "graft/ir/text.h"
 
+#pragma GCC visibility push(default)
 namespace graft::tool {
 
 struct Format {
@@ -23,6 +25,9 @@ struct Format {
     bool comments = true;
     bool types = false;
     std::function<void(const std::string&)> warn = nullptr;
+    bool weights = true;
+    // The regions and the refusals, for a picture.
+    DotOptions marks = {};
   };
   using Bytes = std::span<const std::byte>;
   using Sink = std::function<absl::Status(Bytes)>;
@@ -46,5 +51,6 @@ struct Format {
 };
 
 }  // namespace graft::tool
+#pragma GCC visibility pop
 
 #endif  // GRAFT_TOOL_FORMAT_H_

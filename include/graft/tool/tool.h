@@ -14,14 +14,17 @@
 #define GRAFT_TOOL_TOOL_H_
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "graft/ir/op.h"
 #include "graft/pass/pass.h"
+#include "graft/rewrite/target.h"
 #include "graft/tool/format.h"
 
+#pragma GCC visibility push(default)
 namespace graft::tool {
 
 // It starts with the operators, passes and formats that come with Graft.
@@ -31,6 +34,8 @@ struct Setup {
   // What `--optimize` runs, in order, until nothing changes.
   std::vector<std::string> optimize;
   std::vector<Format> formats = {};
+  // What `--target` and `--partition` take by name, besides the targets of the dialects.
+  std::vector<std::shared_ptr<const Target>> targets = {};
 };
 
 // Gives the exit status: 0 done, 1 the model or a check failed, 2 the command was wrong.
@@ -38,5 +43,6 @@ int Main(int argc, const char* const* argv,
          const std::function<absl::Status(Setup&)>& customize = nullptr);
 
 }  // namespace graft::tool
+#pragma GCC visibility pop
 
 #endif  // GRAFT_TOOL_TOOL_H_

@@ -29,7 +29,7 @@ absl::Status DefineMeanings(Registry& registry, std::vector<std::string> ops) {
   return Define(registry, {.name = std::string(kDialect),
                            .names_values = false,
                            .is_sealed = IsPartitioned,
- .call = CompositeCall(),
+                           .call = CompositeCall(),
                            .ops = std::move(ops),
                            .sketch = meanings::SketchUse});
 }

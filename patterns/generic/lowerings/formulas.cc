@@ -76,12 +76,13 @@ using Spelling = Outcome (*)(Formula& f, const Arithmetic& op, const Match& matc
 
 Rule SpellOut(const char* name, std::initializer_list<Arithmetic::Kind> kinds, Spelling spell) {
   auto op = is_a<Arithmetic>(kinds);
-  return Rule(name, op.where("on float32 or int8", IsOnFloatsOrInt8),
-              [=](const Match& match, Edit& edit) {
-                Formula formula(edit, match.root());
-                return spell(formula, match[op], match, edit);
-              },
-              kRounding);
+  return Rule(
+      name, op.where("on float32 or int8", IsOnFloatsOrInt8),
+      [=](const Match& match, Edit& edit) {
+        Formula formula(edit, match.root());
+        return spell(formula, match[op], match, edit);
+      },
+      kRounding);
 }
 
 // hard_swish(x) -> x * (clamp(x + 3, 0, 6) / 6)
@@ -94,7 +95,8 @@ Outcome HardSwish(Formula& f, const Arithmetic& op, const Match& /*match*/, Edit
                   Exactness::kRounding);
 }
 
-// gelu(x) -> x * logistic(x * (a + b x²)), which is the form with tanh, or on int8 x * logistic(c x)
+// gelu(x) -> x * logistic(x * (a + b x²)), which is the form with tanh, or on int8 x * logistic(c
+// x)
 Outcome Gelu(Formula& f, const Arithmetic& op, const Match& /*match*/, Edit& /*edit*/) {
   const Value x = op.operands[0];
   const double a = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -125,7 +127,8 @@ Outcome Prelu(Formula& f, const Arithmetic& op, const Match& /*match*/, Edit& ed
 Outcome Square(Formula& f, const Arithmetic& op, const Match& match, Edit& /*edit*/) {
   // A greater difference would saturate the result anyway.
   const double most = std::sqrt(std::max(RangeOf(match.root().type()).high, 0.0));
-  const Value x = op.kind == kSquare ? op.operands[0] : f.Step(kSubtract, op.operands, {-most, most});
+  const Value x =
+      op.kind == kSquare ? op.operands[0] : f.Step(kSubtract, op.operands, {-most, most});
   return f.Finish(kMultiply, {x, x}, Exactness::kExact);
 }
 

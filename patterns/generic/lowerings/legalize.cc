@@ -20,7 +20,8 @@ Rule UnpackWeights() {
     std::vector<Tensor> data;
     for (const Node step : match.covered()) {
       if (data.empty()) data.push_back(*step.operand(0).constant());
-      GRAFT_ASSIGN_OR_RETURN(data, eval::Evaluate(step, data, {.max_result_bytes = kMaxAddedBytes}));
+      GRAFT_ASSIGN_OR_RETURN(data,
+                             eval::Evaluate(step, data, {.max_result_bytes = kMaxAddedBytes}));
     }
     if (!Unify(data[0].type(), root.type())) return Decline("it has another type than stated");
     const bool rounds = root.operand(0).type().is_quantized() && !root.type().is_quantized();

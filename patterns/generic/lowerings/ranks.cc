@@ -14,7 +14,8 @@ namespace {
 class Squeeze {
  public:
   // `joins(a, b)` says whether axis b can go with the earlier a, if only `idle` ones lie between.
-  Squeeze(int rank, const std::function<bool(int)>& idle, const std::function<bool(int, int)>& joins)
+  Squeeze(int rank, const std::function<bool(int)>& idle,
+          const std::function<bool(int, int)>& joins)
       : runs_of_axes_(rank, kDropped) {
     for (int axis = 0, previous = kDropped; axis < rank; ++axis) {
       if (idle(axis)) continue;
@@ -56,7 +57,8 @@ Squeeze Around(const Shape& shape, const std::function<bool(int)>& acts) {
 
 bool IsSqueezable(Node node) {
   const auto is_plain = [](Value x) { return x.shape().num_elements() > 0 && !IsPerChannel(x); };
-  return node.num_results() == 1 && is_plain(node) && std::ranges::all_of(node.operands(), is_plain);
+  return node.num_results() == 1 && is_plain(node) &&
+         std::ranges::all_of(node.operands(), is_plain);
 }
 
 // `build` stages the operator for the squeezed axes.
@@ -136,7 +138,8 @@ Outcome SqueezeSlice(const Slice& op, const Match& match, Edit& edit) {
 }
 
 Outcome SqueezePad(const Pad& op, const Match& match, Edit& edit) {
-  const Squeeze squeeze = Around(op.input.shape(), [&](int a) { return op.margins[a] != Margin(); });
+  const Squeeze squeeze =
+      Around(op.input.shape(), [&](int a) { return op.margins[a] != Margin(); });
   return Squeezed(match, edit, squeeze, [&] {
     Pad small = {.input = squeeze.Apply(edit, op.input), .fill = op.fill};
     for (const int64_t axis : squeeze.first_axes()) small.margins.push_back(op.margins[axis]);
@@ -151,9 +154,9 @@ Outcome SqueezeReduction(const Reduce& op, const Match& match, Edit& edit) {
       shape.rank(), [&](int axis) { return shape[axis] == 1 && !reduces(axis); },
       [&](int a, int b) { return reduces(a) == reduces(b); });
   // Runtimes choose their kernel for a quantized mean by its axes, and those round differently.
-  const Exactness exactness = op.kind >= Reduce::kMaximum        ? Exactness::kExact
+  const Exactness exactness = op.kind >= Reduce::kMaximum      ? Exactness::kExact
                               : op.input.type().is_quantized() ? Exactness::kLossy
-                                                                 : ExactUnlessFloat(op.input);
+                                                               : ExactUnlessFloat(op.input);
   const auto build = [&] {
     Reduce small = {op.kind, squeeze.Apply(edit, op.input), {}, /*keeps_dims=*/true};
     for (const int64_t axis : squeeze.first_axes()) {

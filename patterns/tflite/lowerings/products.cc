@@ -39,10 +39,12 @@ Rule FullyConnectedAsConvolution() {
     const Value kernel = ReshapedOrFolded(edit, layer.weights, {layer.outputs, 1, 1, width});
     const Value bias = layer.bias ? ReshapedOrFolded(edit, layer.bias, {layer.outputs})
                                   : ZeroBias(edit, layer.input, layer.weights, layer.outputs);
-    const Node conv = edit.Op(
-        "tfl.conv_2d", {image, kernel, bias},
-        {{"padding", "VALID"}, {"stride_h", 1}, {"stride_w", 1}, {kActivation, root.attr(kActivation)}},
-        root.type().WithShape({1, rows, 1, layer.outputs}));
+    const Node conv = edit.Op("tfl.conv_2d", {image, kernel, bias},
+                              {{"padding", "VALID"},
+                               {"stride_h", 1},
+                               {"stride_w", 1},
+                               {kActivation, root.attr(kActivation)}},
+                              root.type().WithShape({1, rows, 1, layer.outputs}));
     return Forward(edit, root, Reshaped(edit, conv, root.type().shape()), LossyIfQuantized(root));
   };
   return Rule("FullyConnectedAsConvolution", op, lower, kRounding);
@@ -72,10 +74,10 @@ Rule MatMulAsFullyConnected() {
     b = ReshapedOrFolded(edit, b, matrix);
     if (!b) return edit.status();
     if (transposes_a) a = flipped(a);
-    const Node product =
-        edit.Op("tfl.fully_connected", {a, transposes_b ? b : flipped(b), Value()}, {},
-                root.type().WithShape({kDynamic, outputs}));
-    return Forward(edit, root, Reshaped(edit, product, root.type().shape()), LossyIfQuantized(root));
+    const Node product = edit.Op("tfl.fully_connected", {a, transposes_b ? b : flipped(b), Value()},
+                                 {}, root.type().WithShape({kDynamic, outputs}));
+    return Forward(edit, root, Reshaped(edit, product, root.type().shape()),
+                   LossyIfQuantized(root));
   };
   return Rule("MatMulAsFullyConnected", op, lower, kRounding);
 }

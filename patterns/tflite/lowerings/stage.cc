@@ -56,9 +56,9 @@ Rule SliceAsStridedSlice() {
       begins.push_back(range.begin);
       ends.push_back(range.begin + range.size);
     }
-    return ReplaceByOp(edit, match.root(), "tfl.strided_slice",
-                       {match[x], Int32s(edit, begins), Int32s(edit, ends),
-                        Int32s(edit, Dims(ends.size(), 1))});
+    return ReplaceByOp(
+        edit, match.root(), "tfl.strided_slice",
+        {match[x], Int32s(edit, begins), Int32s(edit, ends), Int32s(edit, Dims(ends.size(), 1))});
   });
 }
 
@@ -74,11 +74,12 @@ Rule ComputeInFloat() {
     const Node root = match.root();
     Values operands = root.operands();
     for (Value& x : operands) x = edit.Op("tfl.dequantize", {x}, {}, {DType::kFloat32, x.shape()});
-    const Node real = edit.Op(root.op().name, operands, root.attrs(),
-                              Type(DType::kFloat32, root.type().shape()));
+    const Node real =
+        edit.Op(root.op().name, operands, root.attrs(), Type(DType::kFloat32, root.type().shape()));
     return ReplaceByOp(edit, root, "tfl.quantize", {real});
   };
-  return Rule("ComputeInFloat", op_for<Arithmetic>().where("quantized", is_quantized), lower, kLossy);
+  return Rule("ComputeInFloat", op_for<Arithmetic>().where("quantized", is_quantized), lower,
+              kLossy);
 }
 
 }  // namespace

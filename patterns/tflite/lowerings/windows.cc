@@ -38,8 +38,10 @@ Slides SlidesOf(Node node) {
 }
 
 Attrs PoolAttrs(const Slides& slides, std::string_view padding) {
-  return {{"filter_height", slides[0].reach}, {"filter_width", slides[1].reach},
-          {"stride_h", slides[0].stride},     {"stride_w", slides[1].stride},
+  return {{"filter_height", slides[0].reach},
+          {"filter_width", slides[1].reach},
+          {"stride_h", slides[0].stride},
+          {"stride_w", slides[1].stride},
           {"padding", padding}};
 }
 
@@ -121,7 +123,9 @@ Rule SplitStride() {
       // How much earlier the first window starts with a smaller stride.
       const auto lead = [&, reach = reach, stride = stride](int64_t smaller) {
         const int64_t size = PadsSame(root) ? root.operand(0).shape()[axis + 1] : 0;
-        return size == 0 ? 0 : SamePadding(size, reach, smaller).before - SamePadding(size, reach, stride).before;
+        return size == 0 ? 0
+                         : SamePadding(size, reach, smaller).before -
+                               SamePadding(size, reach, stride).before;
       };
       int64_t smaller = stride / LeastFactor(stride);
       if (lead(smaller) < 0 || lead(smaller) % smaller != 0) smaller = 1;
@@ -141,23 +145,27 @@ Rule SplitStride() {
 // slice(x, steps) -> max_pool(slice(x)), with windows of one pixel
 Rule StepsAsPool() {
   auto op = is_a<Slice>(wildcard().has_rank(4));
-  return Rule("StepsAsPool", op, [=](const Match& match, Edit& edit) -> Outcome {
-    Slice dense = {match[op].input, match[op].ranges};
-    const Slides slides = {{{1, dense.ranges[1].step}, {1, dense.ranges[2].step}}};
-    if (slides[0].stride * slides[1].stride == 1 || match.root().type().rank() != 4)
-      return Decline("it takes no steps over an image");
-    if (!IsFloat32(dense.input) && !IsQuantizedByte(dense.input)) return Decline("no pool takes it");
-    for (int axis = 1; axis <= 2; ++axis) {
-      Range& range = dense.ranges[axis];
-      if (range.size == kDynamic) continue;
-      range.size = std::min(range.size * range.step, dense.input.shape()[axis] - range.begin);
-      range.step = 1;
-    }
-    ReplaceByOp(edit, match.root(), "tfl.max_pool_2d", {Sliced(edit, dense)},
-                PoolAttrs(slides, "VALID"));
-    // A float pool clamps infinities to the largest finite number.
-    return Accept(ExactUnlessFloat(match.root()));
-  }, kRounding);
+  return Rule(
+      "StepsAsPool", op,
+      [=](const Match& match, Edit& edit) -> Outcome {
+        Slice dense = {match[op].input, match[op].ranges};
+        const Slides slides = {{{1, dense.ranges[1].step}, {1, dense.ranges[2].step}}};
+        if (slides[0].stride * slides[1].stride == 1 || match.root().type().rank() != 4)
+          return Decline("it takes no steps over an image");
+        if (!IsFloat32(dense.input) && !IsQuantizedByte(dense.input))
+          return Decline("no pool takes it");
+        for (int axis = 1; axis <= 2; ++axis) {
+          Range& range = dense.ranges[axis];
+          if (range.size == kDynamic) continue;
+          range.size = std::min(range.size * range.step, dense.input.shape()[axis] - range.begin);
+          range.step = 1;
+        }
+        ReplaceByOp(edit, match.root(), "tfl.max_pool_2d", {Sliced(edit, dense)},
+                    PoolAttrs(slides, "VALID"));
+        // A float pool clamps infinities to the largest finite number.
+        return Accept(ExactUnlessFloat(match.root()));
+      },
+      kRounding);
 }
 
 // conv(x, w, dilation) -> conv(x, w with zeros in its gaps)
@@ -169,8 +177,10 @@ Rule ExpandDilation() {
     const int64_t gap_h = DilationOf(root, 0), gap_w = DilationOf(root, 1);
     if (gap_h == 1 && gap_w == 1) return Decline("it has no dilation");
     const Slides slides = SlidesOf(root);
-    const Type type = match[w].type().WithShape({shape[0], slides[0].reach, slides[1].reach, shape[3]});
-    const int64_t bits = BitWidth(type.dtype()), zero = type.is_quantized() ? type.quantization()->zero_points[0] : 0;
+    const Type type =
+        match[w].type().WithShape({shape[0], slides[0].reach, slides[1].reach, shape[3]});
+    const int64_t bits = BitWidth(type.dtype()),
+                  zero = type.is_quantized() ? type.quantization()->zero_points[0] : 0;
     if (match[w].constant() == nullptr || bits < 8 || type.byte_size() <= 0 ||
         type.byte_size() > kLargestDilatedKernel ||
         (IsPerChannel(match[w]) && type.quantization()->axis % 3 != 0)) {
@@ -180,8 +190,10 @@ Rule ExpandDilation() {
     std::vector<std::byte> bytes(zeros.bytes().begin(), zeros.bytes().end());
     const int64_t tap_bytes = shape[3] * bits / 8;
     for (int64_t tap = 0; tap < shape[0] * shape[1] * shape[2]; ++tap) {
-      const int64_t x = tap % shape[2], y = tap / shape[2] % shape[1], filter = tap / shape[2] / shape[1];
-      const int64_t to = (((filter * slides[0].reach) + (y * gap_h)) * slides[1].reach) + (x * gap_w);
+      const int64_t x = tap % shape[2], y = tap / shape[2] % shape[1],
+                    filter = tap / shape[2] / shape[1];
+      const int64_t to =
+          (((filter * slides[0].reach) + (y * gap_h)) * slides[1].reach) + (x * gap_w);
       std::ranges::copy(match[w].tensor().bytes().subspan(tap * tap_bytes, tap_bytes),
                         bytes.begin() + (to * tap_bytes));
     }
@@ -207,7 +219,10 @@ Rule ReductionAsPool() {
       return Decline("no pool takes it");
     Dims image(4, 1);
     for (int axis = 0; axis < x.rank(); ++axis) {
-      const int place = axis < axes.front() ? 0 : axis == axes.front() ? 1 : axis <= axes.back() ? 2 : 3;
+      const int place = axis < axes.front()    ? 0
+                        : axis == axes.front() ? 1
+                        : axis <= axes.back()  ? 2
+                                               : 3;
       image[place] *= x.shape()[axis];
     }
     const Shape pooled = {image[0], 1, 1, image[3]};

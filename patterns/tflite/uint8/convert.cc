@@ -362,13 +362,17 @@ std::vector<Rule> Uint8Lowerings() {
       is_op({"tfl.conv_2d", "tfl.depthwise_conv_2d", "tfl.fully_connected", "tfl.transpose_conv"});
   const OpPattern detection = is_op("tfl.custom.TFLite_Detection_PostProcess");
   return {Rule("ConvertLayer", OnUint8(layer), ConvertLayer, kLossy),
- Rule("FeedDetectionWithFloats", OnUint8(detection), FeedDetectionWithFloats), ConvertConcatenation(),
-          ConvertRelu6(), ConvertFixedRangeOperator(), ConvertPlainOperator()};
+          Rule("FeedDetectionWithFloats", OnUint8(detection), FeedDetectionWithFloats),
+          ConvertConcatenation(),
+          ConvertRelu6(),
+          ConvertFixedRangeOperator(),
+          ConvertPlainOperator()};
 }
 
 Pass ConvertUint8ToInt8() {
   std::vector<Rule> operators = Uint8Lowerings();
-  operators.emplace(operators.begin(), "ConvertInput", is_var().where("uint8", IsUint8), ConvertInput);
+  operators.emplace(operators.begin(), "ConvertInput", is_var().where("uint8", IsUint8),
+                    ConvertInput);
   return {
       .name = "ConvertUint8ToInt8",
       .index = 100,
