@@ -92,12 +92,14 @@ bool StatesTrueTypes(const Edit& edit) {
   return *verdict;
 }
 
-Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers) {
+Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers, bool lowers = false) {
   const auto guarded = [=](const Match& match, Edit& edit) -> Outcome {
     Outcome outcome = rule.callback()(match, edit);
     if (outcome.declined()) return outcome;
     for (const Node node : match.covered()) {
-      if (node.has_effects() && !node.has(Trait::kRunsGraphs))
+      // A lowering of a custom operator knows what effects that has.
+      const bool is_known = lowers && node == match.root() && IsCustom(node);
+      if (node.has_effects() && !node.has(Trait::kRunsGraphs) && !is_known)
         return Decline("it reads a variable");
     }
     const Graph& graph = match.root().graph();
@@ -154,10 +156,10 @@ Stage GuardedFor(std::string dialect, const std::vector<Rule>& rules) {
 }
 
 Stage Lowerings(const std::vector<Rule>& rules, std::string dialect) {
-  return {.dialect = std::move(dialect),
-          .rules = Guarded(rules, BeforeQuantizers::kCountAsLossy).rules,
-          .joins_previous = true,
-          .lowers = true};
+  Stage stage = {.dialect = std::move(dialect), .joins_previous = true, .lowers = true};
+  for (const Rule& rule : rules)
+    stage.rules.push_back(WithGuards(rule, BeforeQuantizers::kCountAsLossy, /*lowers=*/true));
+  return stage;
 }
 
 bool IsEntryPoint(const Edit& edit) {

@@ -127,6 +127,10 @@ absl::StatusOr<Target> ParseTarget(std::string_view json, std::string name,
   if (is_too_deep) return Invalid("it is nested more than ", kDeepest, " deep");
   GRAFT_RETURN_IF_ERROR(CheckKeys(root, {"name", "defaults", "operators"}));
   Target target(root.value("name", std::move(name)));
+  for (const OpDef* op : ops.ops()) {  // To a format, a variable is a tensor and no operator.
+    if (op->has(Trait::kStorage) && op->has(Trait::kMutableResult))
+      GRAFT_RETURN_IF_ERROR(target.Allow({op->name}, {}));
+  }
   const TargetJson defaults = root.value("defaults", TargetJson::object_t());
   for (const auto& [names, forms] : root.at("operators").get<TargetJson::object_t>()) {
     for (const absl::string_view op : absl::StrSplit(names, ',')) {

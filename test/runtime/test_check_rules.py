@@ -37,7 +37,7 @@ def test_a_wrong_rule_fails_with_a_graph_that_shows_it(work):
 def test_a_rule_that_nothing_could_judge_fails_only_a_strict_check():
     flags = ["--check-rules", "--run", UNJUDGED]
     graft_opt(*flags)
-    assert "1 of 1 rules" in graft_opt(*flags, "--verify-strict", status=1).stderr
+    assert "2 of 2 rules" in graft_opt(*flags, "--verify-strict", status=1).stderr
 
 
 def test_an_unknown_name_is_refused():

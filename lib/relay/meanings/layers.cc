@@ -55,6 +55,7 @@ Value BuildLinear(Edit& edit, const Linear& wanted) {
   for (const char* key : {"channels", "units"}) {
     if (!wanted.like.attr(key).is_none()) changes.Set(key, wanted.outputs);
   }
+  if (wanted.like.attr("groups").as_int() > 1) changes.Set("groups", wanted.groups);
   const Value product = edit.Clone(wanted.like, {wanted.input, wanted.weights}, changes);
   if (!wanted.bias) return product;
   return edit.Op("nn.bias_add", {product, wanted.bias},

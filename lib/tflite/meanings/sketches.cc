@@ -234,6 +234,8 @@ void Parameters(Sketch& s, Value x, const Dims& kernel, int channel_axis, int bi
     for (float& scale : steps.scales) scale *= x.type().quantization()->scales[0];
     steps.axis = 0, steps.zero_points.assign(steps.scales.size(), 0);
     bias = {BitWidth(x.dtype()) > 8 ? DType::kInt64 : DType::kInt32, {outputs}, steps};
+  } else if (kit::IsFloat32(x) && s.OneIn(12)) {
+    weights = {DType::kInt8, kernel, Quantization::PerTensor(0.0173F, 0)};  // A hybrid layer.
   }
   s.Weights(1, weights);
   if (s.Has(bias_index) || Is(s, "conv_2d") || Is(s, "depthwise_conv_2d"))
@@ -342,6 +344,13 @@ void SketchIf(Sketch& s) {
   s.SetResults(types);
 }
 
+void SketchComposite(Sketch& s) {
+  const Types types = {s.Operand(0).type()};
+  s.Set("name", "some.composite");
+  s.Set("decomposition_subgraph_index", AddGraph(s, types, {{s.Pick({"tfl.neg", ""}), 0}}));
+  s.SetResults(types);
+}
+
 // It runs once or not at all.
 void SketchWhile(Sketch& s) {
   const Value x = s.Operand(1);
@@ -385,6 +394,7 @@ constexpr auto kSketches = std::to_array<internal::SketchRow>({
     {"space_to_batch_nd batch_to_space_nd", SketchBlocks},
     {"if", SketchIf},
     {"while", SketchWhile},
+    {"stablehlo_composite", SketchComposite},
 });
 
 }  // namespace

@@ -129,7 +129,7 @@ Outcome Square(Formula& f, const Arithmetic& op, const Match& match, Edit& /*edi
   const double most = std::sqrt(std::max(RangeOf(match.root().type()).high, 0.0));
   const Value x =
       op.kind == kSquare ? op.operands[0] : f.Step(kSubtract, op.operands, {-most, most});
-  return f.Finish(kMultiply, {x, x}, Exactness::kExact);
+  return f.Finish(kMultiply, {x, x}, Exactness::kRounding);
 }
 
 // clamp(x, low, high) -> minimum(maximum(x, low), high)
@@ -144,15 +144,18 @@ Rule SpellOutClamp() {
       y = Build(edit, Arithmetic{kind, {y, NumberLike(edit, x, bound)}});
       if (y) edit.SetType(y, x.type());
     }
-    return Forward(edit, match.root(), y);
-  });
+    // On floats, the two forms treat NaN differently.
+    return Forward(edit, match.root(), y, ExactUnlessFloat(x));
+  }, kRounding);
 }
 
 // Each dialect builds the spelling that is most widely known.
 Rule RespellSelect() {
   auto op = is_a<Arithmetic>({kSelect});
-  return Rule("RespellSelect", op, [=](const Match& match, Edit& edit) {
-    return edit.Replace(match.root(), Build(edit, match[op]));
+  return Rule("RespellSelect", op, [=](const Match& match, Edit& edit) -> Outcome {
+    const Value y = Build(edit, match[op]);
+    if (y && y.shape() != match.root().type().shape()) return Decline("it would broadcast otherwise");
+    return edit.Replace(match.root(), y);
   });
 }
 

@@ -1,6 +1,7 @@
 // Convolutions and products in simpler forms.
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "generic/lowerings/lowerings.h"
@@ -23,6 +24,9 @@ Rule PadExplicitly() {
     const Margins none(window.padding.size());
     if (window.padding == none) return Decline("it does not pad");
     if (IsHybrid(window.input, match.root().operand(1))) return Decline("it is hybrid");
+    const Tensor* weights = StoredConstant(match.root().operand(1));
+    if (weights == nullptr || !AllNumbers(*weights, [](double w) { return std::isfinite(w); }))
+      return Decline("a weight may be infinite, which would not ignore the padding");
     window.input = Build(edit, Pad{window.input, window.padding, window.fill});
     window.padding = none;
     return Forward(edit, match.root(), Build(edit, window), ExactUnlessFloat(match.root()));
