@@ -12,11 +12,13 @@ graft_test(core_test
     pattern/naive_test.cc
     pattern/pattern_test.cc
     rewrite/edit_test.cc
+    rewrite/legalize_test.cc
     rewrite/meaning_test.cc
     rewrite/partition_test.cc
     rewrite/random_edit_test.cc
     rewrite/revisit_test.cc
     rewrite/rewrite_test.cc
+    rewrite/surgery_test.cc
     rewrite/target_test.cc
     support/toy.cc
   LIBRARIES graft::core)

@@ -44,7 +44,8 @@ class CallView {
              .attrs = &storage_.attrs(record.payload),
              .operands = {operands_.data(), record.num_operands},
              .results = {&storage_.type(record.type), 1},
-             .module = storage_.module};
+             .module = storage_.module,
+             .graph = storage_.graph};
     if (storage_.NumResults(node) != 1) call_.results = results_ = ResultTypes(storage_, node);
     return call_;
   }

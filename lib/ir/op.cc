@@ -55,11 +55,17 @@ absl::Status Registry::Register(OpDef op) {
   if (table_->ops.size() == internal::kFirstOpaqueOp) {
     return Invalid("a registry holds at most ", internal::kFirstOpaqueOp, " operators");
   }
-  if (!table_->ids.emplace(op.name, table_->ops.size()).second) {
+  const auto [known, is_new] = table_->ids.emplace(op.name, table_->ops.size());
+  const internal::OpId id = known->second;
+  if (!is_new && !table_->ops[id]->gives_way) {
     return absl::AlreadyExistsError(Cat("the operator ", op.name, " is already registered"));
   }
   table_->has_checks |= op.check != nullptr;
-  table_->ops.push_back(std::make_unique<internal::OpEntry>(table_->ops.size(), std::move(op)));
+  if (is_new) {
+    table_->ops.push_back(std::make_unique<internal::OpEntry>(id, std::move(op)));
+  } else {
+    *table_->ops[id] = {id, std::move(op)};
+  }
   return absl::OkStatus();
 }
 

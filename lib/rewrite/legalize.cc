@@ -69,15 +69,12 @@ class Legalizer {
     options.order = Order::kProducersFirst;
     options.repeat = Repeat::kOnce;
     options.context = options_.context;
+    options.targets.clear();  // A chain has been judged before it is staged.
     Report total;
-    for (const Exactness bound : {Exactness::kExact, Exactness::kRounding, Exactness::kLossy}) {
-      bound_ = bound;
-      was_too_strict_ = false;
-      GRAFT_ASSIGN_OR_RETURN(Report report, Rewrite(module_, *rules_, options));
-      if (options.max_rewrites) *options.max_rewrites -= report.commits;
-      total.near_misses = std::move(report.near_misses);
-      internal::Accumulate(std::move(report), total);
-      if (!was_too_strict_ || bound == options.allow || total.reached_max_rewrites) break;
+    GRAFT_RETURN_IF_ERROR(Sweep(options, total));
+    for (size_t i = 0; targets_.size() > 1 && i < targets_.size(); ++i) {
+      goal_ = targets_[i];
+      GRAFT_RETURN_IF_ERROR(Sweep(options, total));
     }
     total.warnings = own_context_.warnings();
     return total;
@@ -88,16 +85,50 @@ class Legalizer {
   struct Step {
     Node root;
     const Rule* rule = nullptr;
+    std::string refusal;
     Node copy = {};  // Of the root, until the rule has had its turn.
   };
 
+  // From the best kind of chain to the worst, as long as one of the next kind was seen.
+  absl::Status Sweep(RewriteOptions& options, Report& total) {
+    for (const Exactness bound : {Exactness::kExact, Exactness::kRounding, Exactness::kLossy}) {
+      bound_ = bound;
+      was_too_strict_ = saw_detour_ = false;
+      for (const bool direct : {true, false}) {
+        if (!direct && !saw_detour_) break;
+        is_direct_ = direct;
+        GRAFT_ASSIGN_OR_RETURN(Report report, Rewrite(module_, *rules_, options));
+        if (options.max_rewrites) *options.max_rewrites -= report.commits;
+        if (goal_ == nullptr) total.near_misses = std::move(report.near_misses);
+        internal::Accumulate(std::move(report), total);
+      }
+      if (!was_too_strict_ || bound == options.allow || total.reached_max_rewrites) break;
+    }
+    return absl::OkStatus();
+  }
+
+  // Chooses the targets that a chain from this root must satisfy. False if that was tried before.
+  bool StartChain(Node root) {
+    dead_ends_left_ = int64_t{kDeadEndsPerValue} * (root.num_operands() + root.num_results());
+    wanted_ = targets_;
+    return goal_ == nullptr || std::erase_if(wanted_, [&](const Target* target) {
+                                 return target != goal_ && target->Judge(root).declined();
+                               }) > 0;
+  }
+
   std::optional<std::string> RefusalOf(Node node) const {
-    for (const Target* target : targets_) {
+    for (const Target* target : wanted_) {
       const Outcome verdict = target->Judge(node);
       if (verdict.declined())
         return Cat(target->name(), " refuses ", node.op().name, ": ", verdict.reason());
     }
     return std::nullopt;
+  }
+
+  // Whether another rule has already had its turn at this very refusal, and left it standing.
+  bool IsDetour(const Rule& rule, const std::string& refusal) const {
+    return std::ranges::any_of(
+        chain_, [&](const Step& step) { return step.rule != &rule && step.refusal == refusal; });
   }
 
   // NOLINTBEGIN(misc-no-recursion): bounded by kLongestChain.
@@ -107,9 +138,12 @@ class Legalizer {
       const bool is_its_turn = chain_.back().copy == root && chain_.back().rule == &rule;
       return is_its_turn ? rule.callback()(match, edit) : Decline("it is not its turn");
     }
-    if (!RefusalOf(root)) return Decline("the operator is accepted");
-    if (chain_.empty()) {
-      dead_ends_left_ = int64_t{kDeadEndsPerValue} * (root.num_operands() + root.num_results());
+    if (chain_.empty() && !StartChain(root)) return Decline("no other target refuses it");
+    std::optional<std::string> refusal = RefusalOf(root);
+    if (!refusal) return Decline("the operator is accepted");
+    if (is_direct_ && IsDetour(rule, *refusal)) {
+      saw_detour_ = true;
+      return Decline("an earlier step did not help");
     }
     if (chain_.size() == kLongestChain || dead_ends_left_ < 0 ||
         std::ranges::any_of(chain_, [&](const Step& step) { return AreAlike(step.root, root); })) {
@@ -126,7 +160,7 @@ class Legalizer {
     }
     edit.draft().Discard();
 
-    chain_.push_back({root, &rule});
+    chain_.push_back({root, &rule, *std::move(refusal)});
     outcome = TryChain(match, edit);
     chain_.pop_back();
     if (outcome.declined()) --dead_ends_left_;
@@ -163,11 +197,18 @@ class Legalizer {
     return Accept(LeastExact(rest));
   }
 
-  // Most chains have one step, and need no further run.
   absl::StatusOr<Report> LowerAll(Graph& trial) {
     const auto is_refused = [&](Node node) { return RefusalOf(node).has_value(); };
-    if (std::ranges::none_of(trial.operators(), is_refused)) return Report();
-    return Rewrite(trial, *rules_, options_);
+    const bool was_direct = is_direct_;
+    Report total;
+    for (const bool direct : {true, false}) {
+      if ((was_direct && !direct) || std::ranges::none_of(trial.operators(), is_refused)) break;
+      is_direct_ = direct;
+      GRAFT_ASSIGN_OR_RETURN(Report report, Rewrite(trial, *rules_, options_));
+      internal::Accumulate(std::move(report), total);
+    }
+    is_direct_ = was_direct;
+    return total;
   }
   // NOLINTEND(misc-no-recursion)
 
@@ -183,9 +224,15 @@ class Legalizer {
   Context own_context_;
   const RewriteOptions options_;  // For the trial graphs.
   const std::vector<const Target*> targets_;
+  // The one target that the sweeps under way serve, or null for all at once.
+  const Target* goal_ = nullptr;
+  std::vector<const Target*> wanted_;
   std::optional<RuleSet> rules_;
   Exactness bound_ = Exactness::kExact;  // Of the sweep under way.
   bool was_too_strict_ = false;
+  // Chains without a detour are tried first, or else any rule that fits would become a first step.
+  bool is_direct_ = true;
+  bool saw_detour_ = false;
   std::vector<Step> chain_;
   // They live as long as the context, in which rules may keep handles to their nodes.
   std::deque<Graph>& trials_;

@@ -54,6 +54,9 @@ absl::Status RegisterOps(Registry& registry) {
   }
   // The one custom operator that the stock runtime and TFLite Micro both know.
   GRAFT_RETURN_IF_ERROR(add({.name = Cat(kCustomPrefix, "TFLite_Detection_PostProcess")}));
+  // Applications register this one too.
+  GRAFT_RETURN_IF_ERROR(
+      add({.name = Cat(kCustomPrefix, "Convolution2DTransposeBias"), .gives_way = true}));
 
   // The first two are not pure, so that two of them are never taken for one.
   GRAFT_RETURN_IF_ERROR(add({.name = std::string(kVariableOp),

@@ -100,7 +100,7 @@ class Parser {
   std::string Help() const { return app_.help(); }
 
   std::optional<std::string> Text(const std::string& name) const {
-    const std::vector<std::string>& given = options_.at(name)->results();
+    const std::vector<std::string>& given = All(name);
     return given.empty() ? std::nullopt : std::optional(given.back());
   }
 
@@ -122,11 +122,15 @@ class Parser {
     return Invalid("--", name, " takes a number that is not negative, not \"", *Text(name), "\"");
   }
 
+  const std::vector<std::string>& All(const std::string& name) const {
+    return options_.at(name)->results();
+  }
+
   // Over all the times that the flag is given.
   std::vector<std::string> List(const std::string& name,
                                 const char* separators = ", \t\r\n") const {
     std::vector<std::string> items;
-    for (const std::string& text : options_.at(name)->results()) {
+    for (const std::string& text : All(name)) {
       for (const absl::string_view item :
            absl::StrSplit(text, absl::ByAnyChar(separators), absl::SkipWhitespace())) {
         items.emplace_back(absl::StripAsciiWhitespace(item));
@@ -396,7 +400,7 @@ absl::StatusOr<std::vector<std::string>> PluginPaths(std::vector<std::string> ar
   DeclarePluginFlag(parser);
   GRAFT_RETURN_IF_ERROR(parser.Parse(std::move(arguments)).status());
   if (parser.Text("plugin") == "") return Invalid("--plugin needs a path");
-  return parser.List("plugin", "");
+  return parser.All("plugin");
 }
 
 absl::StatusOr<Flags> ParseFlags(const std::string& program, std::vector<std::string> arguments,

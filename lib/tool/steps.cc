@@ -20,13 +20,10 @@ Steps::Steps(const Setup& setup, const Flags& flags, const Targets& targets, Con
 absl::Status Steps::Transform(Module& module) {
   GRAFT_RETURN_IF_ERROR(CheckExplainedRule());
   if (flags_.optimize) GRAFT_RETURN_IF_ERROR(Optimize(module));
-  if (flags_.run) GRAFT_RETURN_IF_ERROR(Run(module, *flags_.run, targets_.kept()));
+  if (flags_.run) GRAFT_RETURN_IF_ERROR(Run(module, *flags_.run));
   if (!flags_.legalize) return absl::OkStatus();
   const int64_t commits = report_.commits;
-  GRAFT_RETURN_IF_ERROR(Run(module, {"Legalize"}, targets_.kept()));
-  // What cannot join a region must still run on the host.
-  if (!targets_.given().empty() && targets_.given() != targets_.kept())
-    GRAFT_RETURN_IF_ERROR(Run(module, {"Legalize"}, targets_.given()));
+  GRAFT_RETURN_IF_ERROR(Run(module, {"Legalize"}));
   // Lowerings leave reshapes and constants to merge. That must not undo the passes of --run.
   const bool tidies = flags_.optimize && !flags_.run && report_.commits > commits;
   return tidies ? Optimize(module) : absl::OkStatus();
@@ -42,14 +39,14 @@ absl::Status Steps::Partition(Module& module) {
   GRAFT_RETURN_IF_ERROR(
       registry.Register({.name = "Partition", .stages = {{.function = partition}}}));
   // The calls are for a back end to replace, so no target is asked about them.
-  PipelineOptions options = OptionsFor({}, {});
-  options.flags = {}, options.skip = {}, options.no_new_operators = false;
+  PipelineOptions options = OptionsFor({});
+  options.targets.reset(), options.flags = {}, options.skip = {}, options.no_new_operators = false;
   return Add(RunPasses(module, registry, {"Partition"}, options));
 }
 
-PipelineOptions Steps::OptionsFor(const Names& passes, std::vector<const Target*> targets) {
+PipelineOptions Steps::OptionsFor(const Names& passes) {
   PipelineOptions options = flags_.pipeline;
-  options.targets = std::move(targets);
+  options.targets = targets_.kept();
   if (options.max_rewrites) *options.max_rewrites -= report_.commits;
   if (checker_) options.observers.push_back(&*checker_);
   if (!options.explain.empty() && std::ranges::count(RulesOf(passes), options.explain) == 0)
@@ -64,12 +61,12 @@ PipelineOptions Steps::OptionsFor(const Names& passes, std::vector<const Target*
 }
 
 absl::Status Steps::Optimize(Module& module) {
-  return Add(patterns::Optimize(module, setup_.passes, setup_.optimize,
-                                OptionsFor(setup_.optimize, targets_.kept())));
+  return Add(
+      patterns::Optimize(module, setup_.passes, setup_.optimize, OptionsFor(setup_.optimize)));
 }
 
-absl::Status Steps::Run(Module& module, const Names& passes, std::vector<const Target*> targets) {
-  return Add(RunPasses(module, setup_.passes, passes, OptionsFor(passes, std::move(targets))));
+absl::Status Steps::Run(Module& module, const Names& passes) {
+  return Add(RunPasses(module, setup_.passes, passes, OptionsFor(passes)));
 }
 
 absl::Status Steps::Add(absl::StatusOr<PipelineReport> report) {

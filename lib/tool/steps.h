@@ -35,9 +35,9 @@ class Steps {
  private:
   using Names = std::vector<std::string>;
 
-  PipelineOptions OptionsFor(const Names& passes, std::vector<const Target*> targets);
+  PipelineOptions OptionsFor(const Names& passes);
   absl::Status Optimize(Module& module);
-  absl::Status Run(Module& module, const Names& passes, std::vector<const Target*> targets);
+  absl::Status Run(Module& module, const Names& passes);
   absl::Status Add(absl::StatusOr<PipelineReport> report);
   // With their post hooks.
   Names RulesOf(Names passes) const;

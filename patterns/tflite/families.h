@@ -23,7 +23,7 @@ std::vector<Stage> ActivationStages();
 Stage ConversionStage();
 Stage DebugInfoStage();
 Stage LinearStage();
-Stage LoweringStage();
+std::vector<Stage> LoweringStages();
 Stage NoOpStage();
 Stage PaddingStage();
 Stage ReshapeStage();

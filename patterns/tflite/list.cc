@@ -14,7 +14,6 @@ absl::Status RegisterTflitePasses(PassRegistry& registry) {
     GRAFT_RETURN_IF_ERROR(registry.Register(make()));
   }
   for (const auto& [name, make] : {std::pair("FoldPadding", &tfl::PaddingStage),
-                                   {"Legalize", tfl::LoweringStage},
                                    {"RemoveNoOps", tfl::NoOpStage},
                                    {"SimplifyConversions", tfl::ConversionStage},
                                    {"SimplifyLinearOperators", tfl::LinearStage},
@@ -25,6 +24,7 @@ absl::Status RegisterTflitePasses(PassRegistry& registry) {
   }
   GRAFT_RETURN_IF_ERROR(
       registry.Extend({.name = "FuseActivations", .stages = tfl::ActivationStages()}));
+  GRAFT_RETURN_IF_ERROR(registry.Extend({.name = "Legalize", .stages = tfl::LoweringStages()}));
   return registry.Extend({.name = "ShapeInference",
                           .post_hooks = {"ConvertShapeToConstant", "RemoveUnusedReshapeShape"}});
 }

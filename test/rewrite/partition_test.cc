@@ -1,5 +1,7 @@
 #include <random>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "graft/graft.h"
 #include "gtest/gtest.h"
@@ -61,6 +63,66 @@ TEST(Partition, KeepsWhatRandomGraphsCompute) {
     ASSERT_TRUE(IsOk(Verify(module)));
     ASSERT_EQ(Formula(module.graph(0)), before) << "seed " << seed;
   }
+}
+
+TEST(PartitionByTarget, JoinsBranchesAndKeepsEffectsInOrder) {
+  const Target npu = AllBut({"tanh", "store", "call"});
+  for (const auto& [body, operators] : {
+           std::pair("%a = neg(%x) %t = tanh(%y) %b = relu(%y) %c = add(%a, %b) return %c, %t",
+                     "call tanh"),
+           {"%a = neg(%x) %t = tanh(%a) %c = add(%a, %t) return %c", "call tanh call"},
+           {"%a = load() : f32[4] store(%x) %b = load() : f32[4] return %a, %b", "call store call"},
+           {"%a = neg(%x) store(%x) %b = neg(%a) return %b", "call store"},
+       }) {
+    Module module = Parse(body);
+    Must(Partition(module, npu, {.call = Call}));
+    EXPECT_EQ(Operators(module.graph(0)), operators) << body;
+    EXPECT_EQ(Must(Partition(module, npu, {.call = Call})).commits, 0) << body;
+  }
+}
+
+TEST(PartitionByTarget, LeavesSmallRegionsAlone) {
+  Module module = Parse("%a = neg(%x) %t = tanh(%a) %b = neg(%t) %c = neg(%b) return %c");
+  Must(Partition(module, AllBut({"tanh"}), {.call = Call, .min_operators = 2}));
+  EXPECT_EQ(Operators(module.graph(0)), "neg tanh call");
+}
+
+TEST(PartitionByTarget, KeepsACompositeWhole) {
+  Module module = Parse("%a = neg(%x) %t = tanh(%a) %b = relu(%t) return %b");
+  Must(Partition(module, is_op("tanh")(is_op("neg")), {"pair", Call}));
+  Must(Partition(module, AllBut({"tanh", "call"}), {.call = Call}));
+  EXPECT_EQ(Operators(module.graph(0)), "call call");
+  EXPECT_EQ(Operators(module.graph(1)), "neg tanh");
+}
+
+TEST(PartitionByTarget, KeepsWhatRandomGraphsCompute) {
+  const Target npu = AllBut({"tanh", "sub", "split", "call"});
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    std::mt19937 random(seed);
+    Module module = RandomModule(random, 14);
+    const std::string before = Formula(module.graph(0));
+    Must(Partition(module, npu, {.call = Call}));
+    ASSERT_TRUE(IsOk(Verify(module)));
+    for (const Node node : module.graph(0).operators()) ASSERT_TRUE(npu.Judge(node).declined());
+    for (const auto& refusal : npu.Refusals(module))
+      ASSERT_EQ(&refusal.node.graph(), &module.graph(0));
+    Must(Inline(module));
+    ASSERT_EQ(Formula(module.graph(0)), before) << "seed " << seed;
+  }
+}
+
+TEST(OutlineNodes, TakesAnySetThatFormsNoCycle) {
+  Module module = Parse("%a = neg(%x) %b = add(%a, %c1) %c = sub(%b, %a) return %c");
+  Graph& graph = module.graph(0);
+  const std::vector<Node> n = graph.operators();
+  const Excerpt copy = Must(CopyNodes(std::vector{n[2], n[1]}));
+  EXPECT_EQ(Operators(*copy.graph), "add sub");
+  EXPECT_EQ(copy.outputs, std::vector<Value>{n[2]});
+  for (const std::vector<Node>& nodes : {std::vector{n[0], n[2]}, {n[1], n[0]}}) {
+    EXPECT_TRUE(
+        IsOk(ApplyEdit(graph, [&](Edit& edit) { return OutlineNodes(edit, nodes, {"p", Call}); })));
+  }
+  EXPECT_EQ(Operators(graph), "call sub");
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graft/graft.h"
@@ -123,6 +125,99 @@ TEST(RandomEdits, KeepASweepOnItsWay) {
     commits += counter.count;
   }
   EXPECT_GT(commits, 1000);
+}
+
+// A host's copy of a graph, which learns of changes only through the log.
+class Mirror {
+ public:
+  explicit Mirror(const Graph& graph) {
+    Node previous;
+    for (const Value input : graph.inputs())
+      Update(StateOf(input.node(), std::exchange(previous, input.node())));
+    for (const Value constant : graph.constants()) Update(StateOf(constant.node(), {}));
+    previous = {};
+    for (const Node node : graph.operators()) Update(StateOf(node, std::exchange(previous, node)));
+    for (int i = 0; i < graph.num_outputs(); ++i) outputs_.push_back(graph.output(i).value);
+  }
+
+  void Replay(const EditLog::Entry& entry) {
+    for (const EditLog::NodeState& state : entry.nodes) Update(state);
+    outputs_.resize(entry.num_outputs);
+    for (const auto& [index, output] : entry.outputs) outputs_[index] = output.value;
+    for (const Node node : entry.erased) {
+      EXPECT_EQ(lines_.erase(node.id()), 1);
+      std::erase(inputs_, node), std::erase(operators_, node);
+    }
+  }
+
+  friend bool operator==(const Mirror&, const Mirror&) = default;
+
+ private:
+  static EditLog::NodeState StateOf(Node node, Node previous) {
+    EditLog::NodeState state = {node, {}, previous, &node.op(), node.operands(), node.attrs()};
+    for (const Value result : node.results()) state.types.push_back(result.type());
+    return state;
+  }
+
+  void Update(const EditLog::NodeState& state) {
+    std::string& line = lines_[state.node.id()] = state.op->name;
+    for (const Value operand : state.operands) Append(line, " ", operand.id());
+    for (const auto& [key, value] : state.attrs) Append(line, " ", key, "=", ToString(value));
+    for (const Type& type : state.types) Append(line, " ", ToString(type));
+    if (state.op->name == "constant") return;
+    std::vector<Node>& list = state.op->name == "input" ? inputs_ : operators_;
+    std::erase(list, state.node);
+    list.insert(state.previous ? std::ranges::find(list, state.previous) + 1 : list.begin(),
+                state.node);
+  }
+
+  std::map<uint32_t, std::string> lines_;
+  std::vector<Node> inputs_;
+  std::vector<Node> operators_;
+  std::vector<Value> outputs_;
+};
+
+TEST(RandomEdits, CanBeReplayedFromTheLog) {
+  size_t entries = 0;
+  for (unsigned seed = 0; seed < 1000; ++seed) {
+    std::mt19937 random(seed);
+    Module module = RandomModule(random, 12);
+    const Rule rule("Random", is_op(), [&](const Match& match, Edit& edit) -> Outcome {
+      std::vector<Value> values = edit.graph().inputs();
+      for (const Node node : edit.graph().operators()) {
+        if (seed % 2 == 0 || !match.root().is_before(node)) values.push_back(node);
+      }
+      if (edit.graph().num_inputs() == 0) return Decline("there is no input");
+      for (unsigned steps = 1 + (random() % 2); steps > 0; --steps)
+        StageStep(random() % kKindsOfStep, random, values, edit);
+      return edit.status().ok() ? Accept() : Decline("it does not fit");
+    });
+    Mirror mirror(module.graph(0));
+    EditLog log;
+    // An edit that fails ends the run, and is not in the log.
+    Rewrite(module, Must(RuleSet::Compile(Toy(), {rule})), {.observers = {&log}}).IgnoreError();
+    for (const EditLog::Entry& entry : log.entries()) mirror.Replay(entry);
+    ASSERT_TRUE(mirror == Mirror(module.graph(0))) << "seed " << seed;
+    entries += log.entries().size();
+  }
+  EXPECT_GT(entries, 1000);
+}
+
+TEST(EditLog, SaysWhereANewNodeCameFrom) {
+  Module module = Parse("%a = neg(%x) %b = relu(%a) return %b");
+  const std::vector<Node> old = module.graph(0).operators();
+  auto neg = is_op("neg");
+  const Rule swap("Swap", is_op("relu")(neg), [=](const Match& match, Edit& edit) {
+    const Node first = edit.Op("tanh", {match[neg].operand(0)});
+    return edit.Replace(match.root(), edit.Op("leaky", {edit.Clone(match[neg], {first})}));
+  });
+  EditLog log;
+  Must(Apply(module, {swap}, {.observers = {&log}}));
+  const EditLog::Entry& entry = log.entries().at(0);
+  std::vector<Node> origins;
+  for (const EditLog::NodeState& state : entry.nodes) origins.push_back(state.origin);
+  EXPECT_TRUE(origins == (std::vector{old[1], old[0], old[1]}));
+  EXPECT_TRUE(entry.erased == (std::vector{old[1], old[0]}));
 }
 
 }  // namespace

@@ -76,8 +76,10 @@ def test_a_boolean_flag_stands_alone_or_takes_a_value(work, model, flags, runs_h
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ([], "either --optimize or --run"),
-        (["--optimize", "--run", "0"], "not both"),
+        ([], "give --optimize, --run or --legalize"),
+        (["--legalize"], "needs --target"),
+        (["--optimize", "--partition-min-size", "2"], "needs --partition"),
+        (["--extract-inputs", ""], "needs names"),
         (["--run", "7"], "7"),
         (["--run", "DeadCodeEliminaton"], "DeadCodeElimination"),
         (["--optimize", "--skip", "Nothing"], "Nothing"),

@@ -124,6 +124,11 @@ def target_file(work, operators):
         ([{"types": "qi8 -> qi8"}, {"max_rank": 1}], "a rank of at most 1"),
         ({"min_rank": 3}, "a rank of at least 3"),
         ({"constants": [0]}, "a constant as operand 0"),
+        ({"dynamic_axes": [], "needs": "in0.size == 10 and out0.shape[-3] == 1"}, None),
+        ({"needs": "in0.rank > 2 or 4 < in0.shape[-1] * 2 - in0.shape[0] * 2 <= 6"}, None),
+        ({"needs": ["in0.rank == 2", "in0.shape[1] != 5"]}, "in0.shape[1] != 5"),
+        ({"needs": {"one row": "in0.shape[0] < 2"}}, "it needs one row"),
+        ([], "there is no such kernel"),
     ],
 )
 def test_a_target_in_a_file_holds_rewrites_back(work, form, reason):
@@ -155,9 +160,14 @@ def test_a_target_limits_attributes(work):
         ('{"operators": {"tfl.add": {"types": "float -> float"}}}', "float"),
         ('{"operators": {"tfl.add": {"max_rank": "4"}}}', "tfl.add"),
         ('{"operators": {"tfl.add": {"attributes": {"activaton": 1}}}}', "activaton"),
+        ('{"operators": {"tfl.add": {"needs": "in0.rank"}}}', "a comparison is needed at the end"),
+        ('{"operators": {"tfl.add": {"needs": "in0.dims < 3"}}}', '".dims < 3"'),
+        ('{"operators": {"tfl.conv_2d": {"needs": "strid_h < 3"}}}', "no attribute strid_h"),
+        ('{"operators": {"tfl.conv_2d": {"needs": "padding < 3"}}}', "padding is no number"),
+        ('{"defaults": {"rank": 3}, "operators": {"tfl.add, tfl.sub": {}}}', "rank"),
         ("[" * 100_000 + "]" * 100_000, "nested"),
     ],
-    ids=range(9),
+    ids=range(14),
 )
 def test_a_wrong_target_file_is_refused_with_its_cause(work, text, message):
     target = work.path(".json")
@@ -181,3 +191,17 @@ def test_a_target_file_may_have_a_byte_order_mark_and_comments(work):
     target = work.path(".json")
     target.write_bytes(b'\xef\xbb\xbf{\r\n// All of it.\r\n"operators": {"tfl.*": {}}}\r\n')
     assert operators(work.optimize(work.model(CLAMP), "--target", target)) == {"RELU_0_TO_1": 1}
+
+
+def test_micro_refuses_scratch_memory_in_a_second_signature(work):
+    graph = """graph @{0}(%x: f32[4]) with {{exported = true}} {{
+      %axes = constant i32[1] [0] %y = {1} return %y }}"""
+    for first, second, runs in (
+        ("tfl.sum(%x, %axes)", "tfl.neg(%x)", True),
+        ("tfl.neg(%x)", "tfl.sum(%x, %axes)", False),
+    ):
+        model = work.run(
+            work.source(graph.format("a", first) + graph.format("b", second)), "", "--target=micro"
+        )
+        assert ("accepts the result" in work.log) == runs
+        assert (run_on_micro(model, [[np.ones(4, np.float32)]]) is not None) == runs

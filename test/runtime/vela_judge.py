@@ -7,15 +7,22 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ROOT, Workspace, operators
+from harness import ROOT, Workspace, corpus_models, operators
 
 TARGET = ROOT / "examples/ethos-u55.json"
 
 
 @dataclass
 class Compiled:
+    operators: int
     on_cpu: Counter[str]
+    # What only Vela, or only the target file, leaves to the CPU.
+    disputed: Counter[str]
     cycles: float
+
+
+def integer_models() -> list[Path]:
+    return [path for path in corpus_models() if "int8" in path.name or "int16" in path.name]
 
 
 def compile_with_vela(work: Workspace, model: Path) -> Compiled:
@@ -26,7 +33,19 @@ def compile_with_vela(work: Workspace, model: Path) -> Compiled:
     on_cpu = operators(next(folder.glob("*.tflite")))
     del on_cpu["ethos-u"]
     with next(folder.glob("*summary*.csv")).open() as summary:
-        return Compiled(on_cpu, float(next(csv.DictReader(summary))["cycles_total"]))
+        cycles = float(next(csv.DictReader(summary))["cycles_total"])
+    refused = refused_by_file(work, model)
+    return Compiled(
+        operators(model).total(), on_cpu, (on_cpu - refused) + (refused - on_cpu), cycles
+    )
+
+
+def compile_three_ways(work: Workspace, model: Path) -> list[Compiled]:
+    """As it is, after --optimize, and after --optimize --legalize."""
+    files = [model, work.optimize(model), work.optimize(model, "--legalize", "--target", TARGET)]
+    by_content = {file.read_bytes(): file for file in files}
+    compiled = {data: compile_with_vela(work, file) for data, file in by_content.items()}
+    return [compiled[file.read_bytes()] for file in files]
 
 
 def refused_by_file(work: Workspace, model: Path) -> Counter[str]:

@@ -69,6 +69,13 @@ const Registry& Toy() {
   return kRegistry;
 }
 
+Target AllBut(const std::vector<std::string>& ops) {
+  Target target("npu");
+  if (!target.Allow({"*"}, {}).ok()) std::abort();
+  target.Refuse(ops);
+  return target;
+}
+
 Module Parse(std::string_view body, std::string_view rest) {
   return Must(ParseText(Toy(), Cat("graft 1 toy graph @main(%x: f32[4], %y: f32[4]) {",
                                    " %c1 = constant f32[4] splat 1 %c2 = constant f32[4] splat 2",

@@ -30,6 +30,9 @@ Value Named(const Graph& graph, std::string_view name);
 
 Tensor Splat(double value);
 
+// It accepts every operator but these.
+Target AllBut(const std::vector<std::string>& ops);
+
 // Checks the graph after every commit.
 absl::StatusOr<Report> Apply(Module& module, std::vector<Rule> rules, RewriteOptions options = {});
 

@@ -24,6 +24,7 @@
 #pragma GCC visibility push(default)
 namespace graft {
 
+class Graph;
 class Module;
 struct OpDef;
 namespace eval {
@@ -90,6 +91,7 @@ struct OpCall {
   std::span<const Type> results;
   const Module* module = nullptr;    // Null for a graph outside any module.
   eval::Runtime* runtime = nullptr;  // Null for a type rule.
+  const Graph* graph = nullptr;      // For a target: where the operator is, if anywhere.
 
   int num_operands() const { return static_cast<int>(operands.size()); }
   bool has_operand(int i) const { return i >= 0 && i < num_operands() && operands[i].type; }
@@ -137,6 +139,8 @@ struct OpDef {
   bool (*is_attr_name)(std::string_view key) = nullptr;
   // About how many multiplications the kernel makes, where that is far more than one per element.
   double (*work)(const OpCall& call) = nullptr;
+  // Whether a later definition of this name takes its place, before any graph uses it.
+  bool gives_way = false;
 
   // Whether the operator has every one of `wanted`.
   bool has(Trait wanted) const { return (traits | wanted) == traits; }

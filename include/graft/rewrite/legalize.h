@@ -14,7 +14,8 @@ namespace graft {
 // Tries the lowerings at each operator that one of `options.targets` refuses, and nowhere else.
 // What a lowering makes is lowered in turn, up to 16 steps deep. The whole chain is one commit of
 // its first rule, and is dropped unless it ends in accepted operators. The most exact chain wins,
-// and among those the first in the rules' order. `Target::Refusals` lists what is left.
+// then one whose every step removes a reason for refusal, and then the first in the rules' order.
+// `Target::Refusals` lists what is left.
 //
 // A chain is tried on a copy of the match and its weights, so a callback runs more than once for a
 // commit, and only what it does to the results of the root counts. `reuse`, `order` and `repeat`

@@ -272,6 +272,23 @@ void SketchTransposeConv(Sketch& s) {
   Activate(s);
 }
 
+void SketchTransposeBias(Sketch& s) {
+  const Shape image = s.SizesOf(s.Operand(0, {DType::kFloat32, Dims(4, kDynamic)}));
+  s.Weights(1, {DType::kFloat32, {1, 2, 2, image[3]}}), s.Weights(2, {DType::kFloat32, {1}});
+  s.Set("custom_options", std::string("\1\0\0\0\2\0\0\0\2\0\0\0", 12));  // SAME, strides of 2.
+  s.SetResults({Type(DType::kFloat32, {image[0], 2 * image[1], 2 * image[2], 1})});
+}
+
+// int4 weights with one block in each row.
+void SketchBlockwise(Sketch& s) {
+  const Shape wanted = s.wish().shape();
+  const Shape shape = wanted.rank() == 2 && wanted.num_elements() > 0 ? wanted : Shape{2, 2};
+  s.Weights(0, {DType::kUInt8, {(shape.num_elements() + 1) / 2}});
+  s.Weights(1, {DType::kFloat16, {shape[0], 1}});
+  s.Set("block_size", shape[1]);
+  s.SetResults({Type(DType::kInt4, shape)});
+}
+
 void SketchDense(Sketch& s) {
   const Value x = s.OfRank(0, 2 + s.Choose(3));
   const Shape sizes = s.SizesOf(x);
@@ -387,6 +404,8 @@ constexpr auto kSketches = std::to_array<internal::SketchRow>({
     {"one_hot", SketchOneHot},
     {"conv_2d depthwise_conv_2d", SketchConv},
     {"transpose_conv", SketchTransposeConv},
+    {"custom.Convolution2DTransposeBias", SketchTransposeBias},
+    {"encoded_constant", SketchBlockwise},
     {"fully_connected", SketchDense},
     {"batch_matmul", SketchMatMul},
     {"max_pool_2d average_pool_2d l2_pool_2d", SketchPool},

@@ -47,6 +47,22 @@ constexpr Condition kUsualLstm = {"24 operands and the activation TANH", [](cons
                                                "TANH";
                                   }};
 
+// Micro keeps the stored shape. That can be right where the size follows from a dynamic input's.
+constexpr Condition kFixedSize = {
+    "a size that does not depend on the data", [](const OpCall& call) {
+      if (call.value(2) || call.results.empty() || call.results[0].shape().is_static() ||
+          call.module == nullptr)
+        return true;
+      return !std::ranges::all_of(call.module->graph(0).inputs(), &Shape::is_static, &Value::shape);
+    }};
+
+// Micro runs only the first graph, and crashes if another signature's kernel asks for memory.
+constexpr Condition kScratch = {"a place in the first signature", [](const OpCall& call) {
+                                  return call.module == nullptr || call.graph == nullptr ||
+                                         call.graph == &call.module->graph(0) ||
+                                         !call.module->is_exported(*call.graph);
+                                }};
+
 constexpr Condition kNotFlex = {"a kernel outside TensorFlow", [](const OpCall& call) {
                                   return !call.op->name.starts_with("tfl.custom.Flex");
                                 }};
@@ -69,7 +85,7 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"div prelu", "T=f32|qi8 T -> T"},
     {"prelu", "qi16 qi8|qi16 -> qi16"},
     {"floor_div floor_mod", "f32 -> f32"},
-    {"add_n", "f32 -> f32"},
+    {"add_n", "f32 -> f32", 0, "", kScratch},
     {"squared_difference", "T=f32|i32|qi8|qi16 T -> T", 0, "", kCentredInt16},
     {"maximum minimum", "T=f32|i8|i16|i32|i64 T -> T"},
     {"equal not_equal greater greater_equal less less_equal", "T=f32|i8|i32|i64 T -> bool"},
@@ -84,9 +100,9 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"quantize", "qu8 -> qi8"},
     {"shape", "f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64|c64|c128 -> i32"},
     // Reductions.
-    {"mean sum", "T=f32|qi8|qi16 i32 -> T"},
-    {"reduce_max reduce_min", "Q=f32|i8 i32 -> Q"},
-    {"reduce_all", "bool i32 -> bool"},
+    {"mean sum", "T=f32|qi8|qi16 i32 -> T", 0, "", kScratch},
+    {"reduce_max reduce_min", "Q=f32|i8 i32 -> Q", 0, "", kScratch},
+    {"reduce_all", "bool i32 -> bool", 0, "", kScratch},
     {"arg_max arg_min", "f32|i8 i32 -> i32"},
     {"cumsum", "T=f32|qi8 i32 -> T"},
     // Layers.
@@ -98,23 +114,23 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"fully_connected", "qi16 qi16 i64|_ -> qi16"},
     {"depthwise_conv_2d", "qi16 ci8 i64|_ -> qi16", 0, "", kCentredInt16},
     {"transpose_conv", "i32 f32 f32 f32|_ -> f32"},
-    {"transpose_conv", "i32 ci8 qi8 i32|_ -> qi8", 0, "", kSymmetricWeights},
-    {"transpose_conv", "i32 ci8 qi16 i16|i64|_ -> qi16", 0, "", kCentredInt16},
+    {"transpose_conv", "i32 ci8 qi8 i32|_ -> qi8", 0, "", kSymmetricWeights, kScratch},
+    {"transpose_conv", "i32 ci8 qi16 i16|i64|_ -> qi16", 0, "", kCentredInt16, kScratch},
     {"batch_matmul", "T=f32|qi8|qi16 T -> T", 5, "", kCentredInt16},
     {"average_pool_2d max_pool_2d", "Q=f32|qi8|qi16 -> Q"},
     {"l2_pool_2d", "f32 -> f32"},
     {"resize_bilinear", "T=f32|i8 i32 -> T", 0, "1", kOneResizeMode},
     {"resize_nearest_neighbor", "T=f32|i8|i16 i32 -> T", 0, "1"},
-    {"svdf", "f32 f32 f32 f32|_ f32 -> f32"},
-    {"svdf", "qi8 * -> qi8", 0, "", kCentredInt16},
+    {"svdf", "f32 f32 f32 f32|_ f32 -> f32", 0, "", kScratch},
+    {"svdf", "qi8 * -> qi8", 0, "", kCentredInt16, kScratch},
     // With an input gate, and without peepholes, projection or layer normalization.
-    {"unidirectional_sequence_lstm", "f32 f32 f32 * * * * * * _ _ _ * * * * _ _ * * _ -> f32", 0, "", kUsualLstm},
-    {"unidirectional_sequence_lstm", "qi8|qi16 i8 i8 * * * * * * _ _ _ * * * * _ _ * * _ -> *", 0, "", kUsualLstm},
+    {"unidirectional_sequence_lstm", "f32 f32 f32 * * * * * * _ _ _ * * * * _ _ * * _ -> f32", 0, "", kUsualLstm, kScratch},
+    {"unidirectional_sequence_lstm", "qi8|qi16 i8 i8 * * * * * * _ _ _ * * * * _ _ * * _ -> *", 0, "", kUsualLstm, kScratch},
     // Moving data.
     {"reshape squeeze", "T=f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64 * -> T"},
     {"expand_dims", "T=f32|i8|i16 i32 -> T", 0, "1"},
     {"transpose", "T=f32|i8|i16 i32 -> T", 5, "1", kAxesFromTheFront},
-    {"slice", "T=f32|bool|i8|i16|i32 i32|i64 -> T", 5},
+    {"slice", "T=f32|bool|i8|i16|i32 i32|i64 -> T", 5, "", kFixedSize},
     {"strided_slice", "T=f32|bool|i8|i16|i32 i32 -> T", 4, "123", kRangePerAxis},
     {"broadcast_to", "T=f32|f16|f64|bool|i8|u8|i16|u16|i32|u32|i64|u64 i32|i64 -> T", 5, "1"},
     {"broadcast_args", "T=i32|i64 -> T"},
@@ -124,7 +140,7 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
     {"split", "i32 T=f32|i8|i16|i32 -> T", 0, "0"},
     {"split_v", "T=f32|i8|i16|i32 i32|i64 i32 -> T", 0, "2"},
     {"pad padv2", "Q=f32|i8|i16|i32 i32 Q|_ -> Q", 5, "1", kNoInt16ZeroPoint},
-    {"mirror_pad", "T=f32|i8 i32|i64 -> T"},
+    {"mirror_pad", "T=f32|i8 i32|i64 -> T", 0, "", kScratch},
     {"gather gather_nd", "T=f32|i8 i32 -> T"},
     {"embedding_lookup", "i32 T=f32|i8 -> T"},
     {"embedding_lookup", "i32 qi8 -> f32"},
@@ -147,7 +163,12 @@ constexpr auto kMicroRows = std::to_array<TargetRow>({
 
 const Target& MicroTarget() {
   // Never destroyed, since a thread may use it while the program ends.
-  static const Target& kTarget = *new Target(MakeTarget("micro", kMicroRows));
+  static const Target& kTarget = *new Target([] {
+    Target target = MakeTarget("micro", kMicroRows);
+    target.Refuse(
+        {"tfl.custom.Convolution2DTransposeBias"});  // Only XNNPACK and MediaPipe have it.
+    return target;
+  }());
   return kTarget;
 }
 

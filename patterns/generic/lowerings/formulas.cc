@@ -135,18 +135,22 @@ Outcome Square(Formula& f, const Arithmetic& op, const Match& match, Edit& /*edi
 // clamp(x, low, high) -> minimum(maximum(x, low), high)
 Rule SpellOutClamp() {
   auto op = is_a<Clamp>();
-  return Rule("SpellOutClamp", op, [=](const Match& match, Edit& edit) -> Outcome {
-    const auto [x, bounds] = match[op];
-    if (!IsFloat32(x) && !x.type().is_quantized()) return Decline("it clamps plain integers");
-    Value y = x;
-    for (const auto& [kind, bound] : {std::pair(kMaximum, bounds.low), {kMinimum, bounds.high}}) {
-      if (std::isinf(bound)) continue;
-      y = Build(edit, Arithmetic{kind, {y, NumberLike(edit, x, bound)}});
-      if (y) edit.SetType(y, x.type());
-    }
-    // On floats, the two forms treat NaN differently.
-    return Forward(edit, match.root(), y, ExactUnlessFloat(x));
-  }, kRounding);
+  return Rule(
+      "SpellOutClamp", op,
+      [=](const Match& match, Edit& edit) -> Outcome {
+        const auto [x, bounds] = match[op];
+        if (!IsFloat32(x) && !x.type().is_quantized()) return Decline("it clamps plain integers");
+        Value y = x;
+        for (const auto& [kind, bound] :
+             {std::pair(kMaximum, bounds.low), {kMinimum, bounds.high}}) {
+          if (std::isinf(bound)) continue;
+          y = Build(edit, Arithmetic{kind, {y, NumberLike(edit, x, bound)}});
+          if (y) edit.SetType(y, x.type());
+        }
+        // On floats, the two forms treat NaN differently.
+        return Forward(edit, match.root(), y, ExactUnlessFloat(x));
+      },
+      kRounding);
 }
 
 // Each dialect builds the spelling that is most widely known.
@@ -154,9 +158,28 @@ Rule RespellSelect() {
   auto op = is_a<Arithmetic>({kSelect});
   return Rule("RespellSelect", op, [=](const Match& match, Edit& edit) -> Outcome {
     const Value y = Build(edit, match[op]);
-    if (y && y.shape() != match.root().type().shape()) return Decline("it would broadcast otherwise");
+    if (y && y.shape() != match.root().type().shape())
+      return Decline("it would broadcast otherwise");
     return edit.Replace(match.root(), y);
   });
+}
+
+// select(c, a, b) -> a * cast(c) + b * (1 - cast(c)), on integers
+Rule SpellOutSelect() {
+  auto op = is_a<Arithmetic>({kSelect});
+  const auto lower = [=](const Match& match, Edit& edit) -> Outcome {
+    const Node root = match.root();
+    const Values operands = match[op].operands;
+    if (root.type().is_quantized()) return Decline("it is quantized");
+    const Value mask = Build(edit, Cast{operands[0], DType::kInt32});
+    const Value rest = Build(edit, Arithmetic{kSubtract, {NumberLike(edit, root, 1), mask}});
+    const Value first = Build(edit, Arithmetic{kMultiply, {operands[1], mask}});
+    const Value y = Build(
+        edit, Arithmetic{kAdd, {first, Build(edit, Arithmetic{kMultiply, {operands[2], rest}})}});
+    if (y && y.shape() != root.type().shape()) return Decline("it would broadcast otherwise");
+    return edit.Replace(root, y);
+  };
+  return Rule("SpellOutSelect", op.has_dtype(DType::kInt32), lower);
 }
 
 }  // namespace
@@ -167,7 +190,8 @@ std::vector<Rule> FormulaLowerings() {
           SpellOut("SpellOutGelu", {kTanhGelu}, Gelu),
           SpellOut("SpellOutPrelu", {kPrelu, kLeakyRelu}, Prelu),
           SpellOut("SpellOutSquare", {kSquaredDifference, kSquare}, Square),
-          RespellSelect()};
+          RespellSelect(),
+          SpellOutSelect()};
 }
 
 }  // namespace graft::patterns

@@ -1,6 +1,7 @@
-// Matrix products as convolutions. Their quantized kernels do not round alike.
+// Layers as other layers. The quantized kernels of products and convolutions do not round alike.
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
@@ -82,10 +83,65 @@ Rule MatMulAsFullyConnected() {
   return Rule("MatMulAsFullyConnected", op, lower, kRounding);
 }
 
+// fully_connected(x, int4 weights with a scale for each block) -> the same with float weights
+Rule DequantizeBlocks() {
+  auto bytes = is_constant(), scales = is_constant().has_rank(2);
+  auto w = is_op("tfl.encoded_constant")(bytes, scales).has_dtype(DType::kInt4).has_rank(2);
+  auto x = wildcard().has_dtype(DType::kFloat32);
+  const auto lower = [=](const Match& match, Edit& edit) -> Outcome {
+    const Node packed = match[w];
+    const Shape& shape = packed.type().shape();
+    const int64_t block = packed.attr("block_size").as_int();
+    const auto levels = match[bytes].tensor().WithType(Type(DType::kInt4, shape));
+    const auto steps = match[scales].tensor().ToDoubles();
+    if (block <= 0 || packed.attrs().size() != 1 || shape[1] % block != 0 || !steps ||
+        match[scales].shape() != Shape{shape[0], shape[1] / block} || levels.is_opaque() ||
+        !levels.is_well_formed()) {
+      return Decline("its blocks do not lie along the rows");
+    }
+    std::vector<double> real = *levels.ToDoubles();
+    for (size_t i = 0; i < real.size(); ++i) real[i] *= (*steps)[i / block];
+    const Value weights = edit.Constant(Tensor::FromDoubles(Type(DType::kFloat32, shape), real));
+    return ReplaceByClone(edit, match.root(), match.root(), WithOperand(match.root(), 1, weights));
+  };
+  return Rule("DequantizeBlocks", is_op("tfl.fully_connected")(x, w.shared(), variadic()), lower,
+              kLossy);
+}
+
+// MediaPipe's Convolution2DTransposeBias(x, w, b) -> transpose_conv(w, x, b), if it crops nothing
+Rule RespellTransposeConv() {
+  const auto floats = [](int rank) {
+    return wildcard().has_dtype(DType::kFloat32).has_rank(rank).has_static_shape();
+  };
+  auto x = floats(4), w = floats(4), bias = floats(1);
+  const auto lower = [=](const Match& match, Edit& edit) -> Outcome {
+    const Node root = match.root();
+    struct {
+      int32_t padding, stride_w, stride_h;
+    } options = {};
+    const std::string_view stored = root.attr("custom_options").as_string();
+    if (stored.size() != sizeof(options)) return Decline("its options are unknown");
+    std::memcpy(&options, stored.data(), sizeof(options));
+    const Shape &image = match[x].shape(), &kernel = match[w].shape();
+    const Dims full = {image[0], ((image[1] - 1) * options.stride_h) + kernel[1],
+                       ((image[2] - 1) * options.stride_w) + kernel[2], kernel[0]};
+    if (kernel[3] != image[3] || match[bias].shape()[0] != kernel[0] || options.stride_h < 1 ||
+        options.stride_w < 1)
+      return Decline("its operands do not fit each other");
+    if (root.type() != Type(DType::kFloat32, full)) return Decline("it crops its result");
+    return ReplaceByOp(
+        edit, root, "tfl.transpose_conv", {Int32s(edit, full), match[w], match[x], match[bias]},
+        {{"padding", "VALID"}, {"stride_h", options.stride_h}, {"stride_w", options.stride_w}});
+  };
+  return Rule("RespellTransposeConv", is_op("tfl.custom.Convolution2DTransposeBias")(x, w, bias),
+              lower, kRounding);
+}
+
 }  // namespace
 
 std::vector<Rule> ProductLowerings() {
-  return {FullyConnectedAsConvolution(), MatMulAsFullyConnected()};
+  return {FullyConnectedAsConvolution(), MatMulAsFullyConnected(), DequantizeBlocks(),
+          RespellTransposeConv()};
 }
 
 }  // namespace graft::patterns::tfl

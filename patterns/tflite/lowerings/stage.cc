@@ -84,13 +84,18 @@ Rule ComputeInFloat() {
 
 }  // namespace
 
-Stage LoweringStage() {
+std::vector<Stage> LoweringStages() {
   std::vector<Rule> rules = {UnfuseActivation(), SliceAsStridedSlice()};
   for (const auto family : {WindowLowerings, ProductLowerings, Uint8Lowerings}) {
     std::ranges::move(family(), std::back_inserter(rules));
   }
   rules.insert(rules.end(), {RescaleBeforeClamp(), ApproximateGelu(), ComputeInFloat()});
-  return Lowerings(rules, "tflite");
+  // TFLite Micro does not read weights that lie after the flatbuffer.
+  const auto move_weights_inside = [](Module& module, Context& /*context*/) {
+    module.attrs().Erase("buffers_after_flatbuffer");
+    return absl::OkStatus();
+  };
+  return {Lowerings(rules, "tflite"), {.dialect = "tflite", .function = move_weights_inside}};
 }
 
 }  // namespace graft::patterns::tfl
