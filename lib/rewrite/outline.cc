@@ -29,6 +29,16 @@ class Cut {
  public:
   Cut(std::span<const Node> nodes, Node root)
       : nodes_(nodes.begin(), nodes.end()), inside_(nodes.begin(), nodes.end()) {
+    // A packed weight is a form that only a constant can have, so no input can stand for it.
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+      for (const Value operand : nodes_[i].operands()) {
+        const bool is_packed =
+            operand.node().has(Trait::kStorage) || nodes_[i].has(Trait::kStorage);
+        if (is_packed && internal::IsWeight(operand.node()) &&
+            inside_.insert(operand.node()).second)
+          nodes_.push_back(operand.node());
+      }
+    }
     internal::SortProducersFirst(nodes_);
     absl::flat_hash_set<Node> read;
     for (const Node node : nodes_) {

@@ -67,9 +67,12 @@ class RegionFinder {
   }
 
   bool Gathers(Node node) const {
-    const auto is_mutable = [](Value value) { return value.node().has(Trait::kMutableResult); };
+    const auto stays_outside = [&](Value value) {
+      const Node source = value.node();
+      return source.has(Trait::kMutableResult) || (source.has(Trait::kStorage) && !Accepts(source));
+    };
     return !node.has(Trait::kStorage) && !node.has(Trait::kMutableResult) &&
-           std::ranges::none_of(node.operands(), is_mutable) && Accepts(node);
+           std::ranges::none_of(node.operands(), stays_outside) && Accepts(node);
   }
 
   void List(GraphRef ref) {

@@ -102,7 +102,7 @@ CASES = [
     ("FullyConnectedAsConvolution", {"fully_connected": NONE}, on([3, 8], "%w = W(5,8) %y = tfl.fully_connected(%x, %w, _) : T[*]")),
     ("MatMulAsFullyConnected", {"batch_matmul": NONE, "fully_connected": NONE}, on([2, 3, 8], "%w = W(8,5) %y = tfl.batch_matmul(%x, %w) : T[*]")),
     ("UnbatchMatMul", {"batch_matmul": NONE}, on([2, 3, 8], "%w = W(2,8,5) %y = tfl.batch_matmul(%x, %w) : T[*]")),
-    ("SpellOutClamp", {"relu_n1_to_1": NONE}, on([64], "%y = tfl.relu_n1_to_1(%x)")),
+    ("SpellOutClamp", {"relu_n1_to_1": NONE}, on([64], "%y = tfl.relu_n1_to_1(%x) : T[*]")),
     ("SpellOutHardSwish", {"hard_swish": NONE}, on([256], "%y = tfl.hard_swish(%x) : T[*]")),
     ("SpellOutGelu", {"gelu": NONE}, on([256], "%y = tfl.gelu(%x) {approximate = true} : T[*]")),
     ("ApproximateGelu", {"gelu": NONE}, on([256], "%y = tfl.gelu(%x)", FLOATS)),
@@ -110,7 +110,7 @@ CASES = [
     ("SpellOutSquare", {"squared_difference": NONE}, on([64, 4], "%w = W(4) %y = tfl.squared_difference(%x, %w) : T[*]")),
     ("RespellSelect", {"select": NONE}, on([9], "%w = W(9) %c = tfl.less(%x, %w) %y = tfl.select(%c, %x, %w)", FLOATS)),
     ("SpellOutSelect", {"select": NONE, "select_v2": NONE},
-     on([9], "%i = tfl.cast(%x) : i32[9] %w = constant i32[9] splat 1 %c = tfl.less(%i, %w) %y = tfl.select(%c, %i, %w)", FLOATS)),
+     on([9], "%i = tfl.cast(%x) : i32[9] %w = constant i32[9] splat 1 %c = tfl.less(%i, %w) %y = tfl.select_v2(%c, %i, %w)", FLOATS)),
     ("RescaleBeforeClamp", {"relu": {"types": "Q=qi8 -> Q"}}, on([64], "%y = tfl.relu(%x) : i8[64]<0.03:-128>", ["i8"])),
     ("ComputeInFloat", {"tanh": {"types": "f32 -> f32"}}, on([64], "%y = tfl.tanh(%x) : i8[64]<0.0078125:0>", ["i8"])),
     ("UnpackWeights", {"dequantize": NONE},
@@ -157,7 +157,7 @@ def assert_within(exactness, got, want):
     ],
 )
 def test_a_lowering_is_as_exact_as_it_says(work, rule, forms, text):
-    before = work.model(text)
+    before = work.run(work.source(text), "ShapeInference")
     after, fired, refused = legalize(work, before, forms, "--legalize-lossy")
     assert (list(fired), refused) == ([rule], [])
     exactness = fired[rule]

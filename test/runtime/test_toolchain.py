@@ -133,3 +133,10 @@ def test_a_plugin_of_another_build_is_refused_before_it_is_loaded(work):
 )
 def test_a_file_that_is_no_plugin_is_named(path, message):
     assert message in graft_opt("--plugin", path, "--show", status=2).stderr
+
+
+def test_a_packed_weight_goes_into_the_region_that_reads_it(work, corpus):
+    model = corpus / "tflite/qwen_fc_int4_blockwise.tflite"
+    parted = work.run(model, "", "--partition", accepting(work, "*"))
+    assert len(unpack(parted).subgraphs[1].inputs) == 1
+    assert_same(model, parted)

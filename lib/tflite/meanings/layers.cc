@@ -96,10 +96,10 @@ Value BuildWindowed(Edit& edit, const Windowed& wanted) {
     const auto [reach, stride] = SlideOf(like, axis);
     return kit::IsSamePadding(wanted.input.shape()[axis], reach, stride, margins[axis]);
   };
-  const bool same = is_same(1) && is_same(2);
-  if (!same && margins != Margins(4)) return {};
+  const bool pads = margins != Margins(4);
+  if (pads && (!is_same(1) || !is_same(2))) return {};
   return edit.Clone(like, kit::WithOperand(like, 0, wanted.input),
-                    {{"padding", same ? "SAME" : "VALID"}});
+                    {{"padding", pads ? "SAME" : "VALID"}});
 }
 
 }  // namespace

@@ -52,7 +52,10 @@ Rule SeparateGroups() {
       one.inputs = inputs, one.outputs = outputs, one.groups = 1;
       all.inputs.push_back(Build(edit, one));
     }
-    return Forward(edit, match.root(), Build(edit, all), ExactUnlessFloat(match.root()));
+    // Runtimes have a kernel of its own for groups, which rounds quantized results differently.
+    return Forward(
+        edit, match.root(), Build(edit, all),
+        whole.input.type().is_quantized() ? Exactness::kLossy : ExactUnlessFloat(match.root()));
   };
   return Rule("SeparateGroups", op, lower, kRounding);
 }
