@@ -23,6 +23,18 @@ Pass Rename(const std::string& name, const std::string& from, const std::string&
           .post_hooks = std::move(hooks)};
 }
 
+TEST(PassRegistry, APassThatGivesWayYieldsItsNameInEitherOrder) {
+  const Pass built_in = {.name = "Shared", .index = 170, .gives_way = true};
+  const Pass own = {.name = "Shared", .description = "mine"};
+  for (const auto& [first, second] : {std::pair(built_in, own), {own, built_in}}) {
+    PassRegistry registry;
+    EXPECT_TRUE(IsOk(registry.Register(first)));
+    EXPECT_TRUE(IsOk(registry.Register(second)));
+    EXPECT_EQ(Must(registry.Find("Shared"))->description, "mine");
+    EXPECT_FALSE(registry.Register(own).ok());
+  }
+}
+
 class PipelineTest : public testing::Test {
  protected:
   void SetUp() override {

@@ -1,6 +1,7 @@
 """Asks Vela, Arm's compiler for the Ethos-U55, what it leaves to the CPU."""
 
 import csv
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -22,7 +23,7 @@ class Compiled:
 
 
 def integer_models() -> list[Path]:
-    return [path for path in corpus_models() if "int8" in path.name or "int16" in path.name]
+    return [path for path in corpus_models() if re.search("int8|int16|kws", path.name)]
 
 
 def compile_with_vela(work: Workspace, model: Path) -> Compiled:
