@@ -62,7 +62,8 @@ class Guard:
 
 def split(code: str, separator: str) -> tuple[list[str], int]:
     """The parts of `code` before its first unmatched bracket, and the position of that."""
-    parts, depth, start = [], 0, 0
+    parts: list[str] = []
+    depth = start = 0
     for token in re.finditer(rf'"[^"]*"|//.*|[][(){{}}]|{re.escape(separator)}', code):
         depth += (token[0] in "([{") - (token[0] in ")]}")
         if depth < 0:

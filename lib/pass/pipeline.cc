@@ -254,6 +254,7 @@ class Pipeline {
     if (stage.exactness > options_.allow || is_at_limit) return absl::OkStatus();
     internal::Supervisor supervisor(module_, OptionsFor(stage, context),
                                     {entry.name, wildcard(), nullptr, {stage.exactness}});
+    context.state<RewriteOptions>() = supervisor.options;
     GRAFT_RETURN_IF_ERROR(stage.function(module_, context));
     census_.Take(module_);
     Report& report = supervisor.report;

@@ -27,6 +27,8 @@ graft_library(tflite
     meanings/moves.cc
     meanings/sketches.cc
     metadata.cc
+    micro/arena.cc
+    micro/usage.cc
     ops.cc
     options.cc
     output_file.cc
@@ -40,7 +42,7 @@ graft_library(tflite
     tensor_writer.cc
     versions.cc
     writer.cc
-  PUBLIC graft::core graft::meaning
+  PUBLIC graft::core graft::meaning graft::memory
   PRIVATE graft::support absl::flat_hash_map absl::strings)
 # Only the headers of FlatBuffers are used.
 target_include_directories(graft_tflite SYSTEM PRIVATE ${generated}

@@ -60,6 +60,7 @@ inline constexpr std::string_view kMetadataBuffers = "metadata_buffer";
 inline constexpr std::string_view kExternalGroups = "external_buffer_groups";
 inline constexpr std::string_view kExternalBuffers = "external_buffers";
 inline constexpr std::string_view kBuffersOutside = "buffers_after_flatbuffer";
+inline constexpr std::string_view kSharesVectors = "shares_vectors";
 inline constexpr std::string_view kAssociatedFiles = "associated_files";
 inline constexpr std::string_view kWarnings = "warnings";
 inline constexpr std::string_view kPinnedGraphs = "pinned_graphs";

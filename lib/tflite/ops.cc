@@ -13,6 +13,7 @@
 #include "lib/tflite/checks.h"
 #include "lib/tflite/keys.h"
 #include "lib/tflite/meanings/meanings.h"
+#include "lib/tflite/micro/micro.h"
 #include "lib/tflite/ops/semantics.h"
 #include "lib/tflite/options.h"
 #include "lib/tflite/signatures.h"
@@ -83,6 +84,7 @@ absl::Status RegisterOps(Registry& registry) {
                                   .targets = {LiteRtTarget, MicroTarget},
                                   .call = CompositeCall(),
                                   .restate_interface = RestateSignatures,
+                                  .memory = MicroRuntime,
                                   .ops = std::move(names),
                                   .has_quantized_types = true,
                                   .sketch = SketchUse});

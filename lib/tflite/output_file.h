@@ -23,11 +23,23 @@ class OutputFile {
  public:
   // With `weights_outside`, the file gives their place by an offset from its start, which lets it
   // grow beyond 2 GB.
-  OutputFile(bool weights_outside, size_t num_values)
-      : weights_outside_(weights_outside), builder_((num_values + 4) * kBytesPerValue) {}
+  OutputFile(bool weights_outside, bool shares_vectors, size_t num_values)
+      : weights_outside_(weights_outside),
+        shares_vectors_(shares_vectors),
+        builder_((num_values + 4) * kBytesPerValue) {}
 
   flatbuffers::FlatBufferBuilder& builder() { return builder_; }
   bool weights_outside() const { return weights_outside_; }
+  bool shares_vectors() const { return shares_vectors_; }
+  // The vector that `create` makes of `numbers`, or an equal one from before if those are shared.
+  template <typename Numbers, typename Create>
+  auto Vector(char kind, const Numbers& numbers, Create create) -> decltype(create()) {
+    if (!shares_vectors_) return create();
+    std::string key(reinterpret_cast<const char*>(numbers.data()), std::span(numbers).size_bytes());
+    flatbuffers::uoffset_t& offset = vectors_[key += kind];
+    if (offset == 0) offset = create().o;
+    return offset;
+  }
   // Fails before the builder can reach its own limit, at which it would abort.
   absl::Status CheckRoom(size_t bytes) const;
 
@@ -70,6 +82,8 @@ class OutputFile {
                 flatbuffers::voffset_t offset, flatbuffers::voffset_t size);
 
   bool weights_outside_;
+  bool shares_vectors_;
+  absl::flat_hash_map<std::string, flatbuffers::uoffset_t> vectors_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<Buffer> buffers_;  // From index 1.
   absl::flat_hash_map<const void*, uint32_t> weights_by_address_;

@@ -84,7 +84,8 @@ int32_t QuantizedDimension(const TensorEntry& entry) {
 }
 
 Offset<schema::QuantizationParameters> WriteQuantization(const TensorEntry& entry,
-                                                         FlatBufferBuilder& builder) {
+                                                         OutputFile& file) {
+  FlatBufferBuilder& builder = file.builder();
   if (!entry.type.is_quantized() && entry.annotations.empty() && entry.encoding == nullptr)
     return 0;
   const auto min = WriteElements<float>(entry.annotations[key::kMin], builder);
@@ -93,8 +94,10 @@ Offset<schema::QuantizationParameters> WriteQuantization(const TensorEntry& entr
   VectorOffset<float> scales;
   VectorOffset<int64_t> zero_points;
   if (const Quantization* quantization = entry.type.quantization()) {
-    scales = builder.CreateVector(quantization->scales);
-    zero_points = builder.CreateVector(quantization->zero_points);
+    scales = file.Vector('s', quantization->scales,
+                         [&] { return builder.CreateVector(quantization->scales); });
+    zero_points = file.Vector('z', quantization->zero_points,
+                              [&] { return builder.CreateVector(quantization->zero_points); });
   }
   if (min.IsNull() && max.IsNull() && details.IsNull() && scales.IsNull()) return 0;
   return schema::CreateQuantizationParameters(builder, min, max, scales, zero_points, kind, details,
@@ -165,14 +168,17 @@ absl::StatusOr<Offset<schema::Tensor>> WriteTensor(const TensorEntry& entry, Out
   GRAFT_ASSIGN_OR_RETURN(const schema::TensorType type, WireType(entry.type));
   FlatBufferBuilder& builder = file.builder();
   const Shape& shape = entry.type.shape();
-  const auto name = builder.CreateString(entry.name);
+  const auto name =
+      file.shares_vectors() && entry.name.empty() ? 0 : builder.CreateString(entry.name);
   const bool is_dynamic = shape.has_rank() && !shape.is_static();
-  const auto stored =
-      is_dynamic && entry.stored_shape == nullptr
-          ? CreateInts<int32_t>(builder, AnnotatedDims(shape, entry.annotations))
-          : CreateInts<int32_t>(builder, (is_dynamic ? *entry.stored_shape : shape).dims());
-  const auto signature = is_dynamic ? CreateInts<int32_t>(builder, shape.dims()) : 0;
-  const auto quantization = WriteQuantization(entry, builder);
+  const auto sizes = [&](const Dims& dims) {
+    return file.Vector('d', dims, [&] { return CreateInts<int32_t>(builder, dims); });
+  };
+  const auto stored = is_dynamic && entry.stored_shape == nullptr
+                          ? sizes(AnnotatedDims(shape, entry.annotations))
+                          : sizes((is_dynamic ? *entry.stored_shape : shape).dims());
+  const auto signature = is_dynamic ? sizes(shape.dims()) : 0;
+  const auto quantization = WriteQuantization(entry, file);
   GRAFT_ASSIGN_OR_RETURN(const auto variants,
                          WriteVariantTypes(entry.annotations[key::kVariantTensors], builder));
   Offset<schema::SparsityParameters> sparsity;

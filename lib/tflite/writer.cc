@@ -47,7 +47,8 @@ class ModelWriter {
       : module_(module),
         attrs_(module.attrs()),
         graphs_(graphs),
-        file_(weights_outside, std::min<size_t>(CountOperators(module), kMostValuesGuessed)),
+        file_(weights_outside, attrs_[key::kSharesVectors].as_bool(),
+              std::min<size_t>(CountOperators(module), kMostValuesGuessed)),
         builder_(file_.builder()) {}
 
   const OutputFile& file() const { return file_; }

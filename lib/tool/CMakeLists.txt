@@ -8,6 +8,7 @@ configure_file(runner.h.in ${PROJECT_BINARY_DIR}/generated/tool/runner.h @ONLY)
 
 graft_library(tool
   SOURCES
+    arena.cc
     built_in.cc
     check.cc
     check_rules.cc
@@ -27,7 +28,7 @@ graft_library(tool
     tool.cc
   PUBLIC graft::core
   PRIVATE
-    graft::check graft::patterns graft::support
+    graft::check graft::memory graft::patterns graft::support
     absl::flat_hash_map absl::flat_hash_set absl::str_format absl::strings
     $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
     $<BUILD_INTERFACE:Threads::Threads>)
@@ -57,7 +58,7 @@ foreach(name graft-opt tflite-optimizer)
   graft_program(${name} SOURCES main.cc LIBRARIES graft::tool)
   if(NOT BUILD_SHARED_LIBS)  # Then plug-ins find all of Graft in the program.
     set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON LINK_LIBRARY_OVERRIDE
-      "WHOLE_ARCHIVE,graft_core,graft_eval,graft_meaning,graft_check,graft_relay,graft_tflite")
+      "WHOLE_ARCHIVE,graft_core,graft_eval,graft_meaning,graft_memory,graft_check,graft_relay,graft_tflite")
   endif()
   # The loader looks for the C++ library's own symbols in each library that is named before it.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -6,6 +6,7 @@
 #include "graft/ir/text.h"
 #include "graft/patterns/passes.h"
 #include "graft/relay/relay.h"
+#include "graft/tflite/targets.h"
 #include "graft/tflite/tflite.h"
 
 namespace graft::tool {
@@ -85,6 +86,14 @@ absl::Status AddBuiltIns(Setup& setup) {
 std::map<std::string, int> OperatorVersions(const Module& module) {
   return module.dialect() == tflite::kDialect ? tflite::RequiredOperators(module)
                                               : std::map<std::string, int>();
+}
+
+const Target* MicroTargetFor(const Module& module) {
+  return module.dialect() == tflite::kDialect ? &tflite::MicroTarget() : nullptr;
+}
+
+void ShareVectors(Module& module) {
+  if (module.dialect() == tflite::kDialect) module.attrs().Set("shares_vectors", true);
 }
 
 ByteSource FileForRuntimes(const Module& module) {

@@ -21,6 +21,11 @@ std::map<std::string, int> OperatorVersions(const Module& module);
 ByteSource FileForRuntimes(const Module& module);
 bool IsFileForRuntimes(Format::Bytes file);
 
+// Null for a dialect that TFLite Micro does not run.
+const Target* MicroTargetFor(const Module& module);
+// Makes the file smaller and slower to write, where the format can.
+void ShareVectors(Module& module);
+
 }  // namespace graft::tool
 
 #endif  // GRAFT_LIB_TOOL_BUILT_IN_H_

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -24,6 +25,7 @@ namespace fs = std::filesystem;
 constexpr const char* kFiles = "Files";
 constexpr const char* kPasses = "Choosing passes";
 constexpr const char* kHardware = "Fitting a target";
+constexpr const char* kMemory = "Fitting a microcontroller";
 constexpr const char* kChecks = "Checking the result";
 constexpr const char* kInsight = "Finding out what happened";
 
@@ -199,6 +201,15 @@ void DeclareOwnFlags(Parser& parser) {
                "Last, outline the regions that this target accepts");
   parser.Value(kHardware, "partition-min-size", "N", "Leave out regions of fewer operators");
 
+  parser.Switch(kMemory, "minimize-arena",
+                "Freeze the sizes, and order, stripe and plan for the least arena");
+  parser.Value(kMemory, "arena-limit", "BYTES", "The same, but do the least that fits, or fail");
+  parser.Value(kMemory, "max-extra-compute", "PERCENT",
+               "The most multiplications that those may add. Default: 10");
+  parser.Switch(kMemory, "minimize-flash",
+                "Freeze the sizes, and drop what TFLite Micro never reads");
+  parser.Value(kMemory, "memory-plot", "PATH", "Draw the result's buffers over time, as SVG");
+
   parser.Switch(kChecks, "run-after-optimize", "Run the result once on dummy inputs");
   parser.Switch(kChecks, "verify", "Compare the model before and after on seeded inputs");
   parser.Switch(kChecks, "verify-each",
@@ -281,7 +292,23 @@ absl::Status CheckNames(const std::vector<std::string>& list, const PassRegistry
   return absl::OkStatus();
 }
 
+absl::Status ReadMemoryGoals(const Parser& parser, Flags& flags) {
+  flags.minimize_arena = parser.IsOn("minimize-arena") || parser.Text("arena-limit");
+  flags.minimize_flash = parser.IsOn("minimize-flash");
+  for (const std::string name : {"arena-limit", "max-extra-compute"}) {
+    if (!parser.Text(name)) continue;
+    GRAFT_ASSIGN_OR_RETURN(const int64_t number, parser.Integer(name));
+    if (number < 0) return Invalid("--", name, " cannot be negative");
+    if (!flags.minimize_arena)
+      return Invalid("--", name, " needs --minimize-arena or --arena-limit");
+    if (name == "arena-limit") flags.arena_limit = number;
+    flags.pipeline.flags.Set("compute-in-stripes-" + name, number);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadSteps(const Parser& parser, Flags& flags) {
+  GRAFT_RETURN_IF_ERROR(ReadMemoryGoals(parser, flags));
   flags.optimize = parser.IsOn("optimize");
   if (parser.Text("run")) flags.run = parser.List("run");
   flags.legalize = parser.IsOn("legalize");
@@ -298,8 +325,8 @@ absl::Status ReadSteps(const Parser& parser, Flags& flags) {
     if (parser.Text(name) && list->empty()) return Invalid("--", name, " needs names of tensors");
   }
   if (flags.compare.empty()) {
-    const bool has_work =
-        flags.rewrites() || flags.strip_comments || flags.no_weights || flags.check_rules;
+    const bool has_work = flags.rewrites() || flags.strip_comments || flags.no_weights ||
+                          !flags.memory_plot.empty() || flags.check_rules;
     return has_work ? absl::OkStatus() : Invalid("give --optimize, --run or --legalize");
   }
   if (flags.rewrites() || parser.Text("output") || parser.Text("report")) {
@@ -337,6 +364,7 @@ absl::Status ReadPaths(const Parser& parser, Flags& flags) {
   for (const auto& [name, path] : {std::pair("input", &flags.input),
                                    {"output", &flags.output},
                                    {"report", &flags.report},
+                                   {"memory-plot", &flags.memory_plot},
                                    {"params", &flags.params},
                                    {"compare", &flags.compare},
                                    {"verify-inputs", &flags.verify_inputs}}) {
@@ -349,11 +377,14 @@ absl::Status ReadPaths(const Parser& parser, Flags& flags) {
     const std::string ending = flags.no_weights ? ".graft" : path.extension().string();
     flags.output = path.replace_filename(path.stem().string() + "_converted" + ending);
   }
-  if (flags.report.empty()) return absl::OkStatus();
-  const bool hits_input = flags.input != kStandardStream && IsSameFile(flags.report, flags.input);
-  if (hits_input || IsSameFile(flags.report, flags.output) ||
-      IsSameFile(flags.report, flags.params) || IsSameFile(flags.report, flags.verify_inputs)) {
-    return Invalid("--report needs a path of its own");
+  for (const auto& [name, path, other] : {std::tuple("report", flags.report, flags.memory_plot),
+                                          {"memory-plot", flags.memory_plot, flags.report}}) {
+    if (path.empty()) continue;
+    const bool hits_input = flags.input != kStandardStream && IsSameFile(path, flags.input);
+    if (hits_input || IsSameFile(path, flags.output) || IsSameFile(path, other) ||
+        IsSameFile(path, flags.params) || IsSameFile(path, flags.verify_inputs)) {
+      return Invalid("--", name, " needs a path of its own");
+    }
   }
   return absl::OkStatus();
 }

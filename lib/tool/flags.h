@@ -28,12 +28,16 @@ struct Flags {
   std::string input;
   std::string output;
   std::string report;
+  std::string memory_plot;
   std::string params;
   bool optimize = false;
   std::optional<std::vector<std::string>> run;
   bool legalize = false;
   std::string partition;
   int64_t partition_min_size = 1;
+  bool minimize_arena = false;
+  std::optional<int64_t> arena_limit;
+  bool minimize_flash = false;
   std::vector<std::string> extract_inputs;
   std::vector<std::string> extract_outputs;
   PipelineOptions pipeline;
@@ -54,7 +58,10 @@ struct Flags {
   bool check_rules = false;
 
   bool extracts() const { return !extract_inputs.empty() || !extract_outputs.empty(); }
-  bool rewrites() const { return optimize || run || legalize || !partition.empty() || extracts(); }
+  bool freezes() const { return minimize_arena || minimize_flash; }
+  // Whether anything but --optimize and the memory passes may change what the model needs.
+  bool does_more() const { return run || legalize || !partition.empty() || extracts(); }
+  bool rewrites() const { return optimize || freezes() || does_more(); }
 };
 
 bool IsSameFile(const std::string& a, const std::string& b);

@@ -13,11 +13,15 @@ using Json = nlohmann::json;
 double Seconds(std::chrono::duration<double> time) { return time.count(); }
 
 Json Describe(const Measures& measures) {
-  return {{"operators", measures.operators},
-          {"bytes", measures.bytes},
-          {"peak_activation_bytes", measures.peak_activation_bytes},
-          {"operator_counts", measures.counts},
-          {"operator_versions", measures.versions}};
+  Json json = {{"operators", measures.operators},
+               {"bytes", measures.bytes},
+               {"peak_activation_bytes", measures.peak_activation_bytes},
+               {"operator_counts", measures.counts},
+               {"operator_versions", measures.versions}};
+  if (measures.arena_head_bytes) json["micro_arena_head_bytes"] = *measures.arena_head_bytes;
+  if (measures.arena_bytes) json["micro_arena_bytes"] = *measures.arena_bytes;
+  if (measures.multiplications) json["multiplications"] = *measures.multiplications;
+  return json;
 }
 
 Json Describe(const RuleReport& rule) {

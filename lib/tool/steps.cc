@@ -8,6 +8,7 @@
 #include "graft/rewrite/partition.h"
 #include "lib/support/closest.h"
 #include "lib/support/strings.h"
+#include "lib/tool/arena.h"
 #include "lib/tool/summary.h"
 
 namespace graft::tool {
@@ -19,14 +20,56 @@ Steps::Steps(const Setup& setup, const Flags& flags, const Targets& targets, Con
 
 absl::Status Steps::Transform(Module& module) {
   GRAFT_RETURN_IF_ERROR(CheckExplainedRule());
-  if (flags_.optimize) GRAFT_RETURN_IF_ERROR(Optimize(module));
+  if (!flags_.optimize || flags_.does_more() || !(flags_.minimize_arena || HasMemoryPlan(module)))
+    return RunAll(module, flags_.optimize);
+  // Fewer operators can need more memory.
+  Module original = module.Clone();
+  GRAFT_RETURN_IF_ERROR(RunAll(module, /*optimizes=*/true));
+  GRAFT_ASSIGN_OR_RETURN(const memory::Arena before, ArenaOf(original));
+  GRAFT_ASSIGN_OR_RETURN(const memory::Arena after, ArenaOf(module));
+  if (after.total() <= before.total() && (flags_.minimize_arena || after.head <= before.head))
+    return absl::OkStatus();
+  console_.Warn("--optimize was left out, as its result needs a larger arena");
+  module = std::move(original), report_ = {};
+  return RunAll(module, /*optimizes=*/false);
+}
+
+absl::Status Steps::RunAll(Module& module, bool optimizes) {
+  if (flags_.freezes()) GRAFT_RETURN_IF_ERROR(Freeze(module));
+  if (optimizes) GRAFT_RETURN_IF_ERROR(Optimize(module));
   if (flags_.run) GRAFT_RETURN_IF_ERROR(Run(module, *flags_.run));
-  if (!flags_.legalize) return absl::OkStatus();
   const int64_t commits = report_.commits;
-  GRAFT_RETURN_IF_ERROR(Run(module, {"Legalize"}));
+  if (flags_.legalize) GRAFT_RETURN_IF_ERROR(Run(module, {"Legalize"}));
   // Lowerings leave reshapes and constants to merge. That must not undo the passes of --run.
-  const bool tidies = flags_.optimize && !flags_.run && report_.commits > commits;
-  return tidies ? Optimize(module) : absl::OkStatus();
+  if (optimizes && !flags_.run && report_.commits > commits)
+    GRAFT_RETURN_IF_ERROR(Optimize(module));
+  if (flags_.minimize_arena) GRAFT_RETURN_IF_ERROR(SaveMemory(module));
+  if (!flags_.minimize_flash) return absl::OkStatus();
+  // Freezing the sizes has made an old plan stale.
+  if (HasMemoryPlan(module)) GRAFT_RETURN_IF_ERROR(Run(module, {"PlanMemory"}));
+  return Run(module, {"RemoveDuplicateConstants", "StripForMicro"});
+}
+
+absl::Status Steps::Freeze(Module& module) {
+  PipelineOptions options = OptionsFor({"ShapeInference"});
+  options.flags.Set("shape-inference-ignore-custom-operators", true);
+  return Add(RunPasses(module, setup_.passes, {"ShapeInference"}, options));
+}
+
+absl::Status Steps::SaveMemory(Module& module) {
+  Names passes = {"OrderForMemory", "ComputeInStripes", "PlanMemory"};
+  if (flags_.pipeline.no_new_operators) std::erase(passes, "ComputeInStripes");
+  if (!flags_.arena_limit) return Run(module, passes);
+  passes.emplace(passes.begin(), "PlanMemory");
+  has_started_ = true;
+  for (size_t done = 0;; ++done) {
+    GRAFT_ASSIGN_OR_RETURN(const memory::Arena arena, ArenaOf(module));
+    if (arena.total() <= *flags_.arena_limit) return absl::OkStatus();
+    if (done == passes.size())
+      return absl::ResourceExhaustedError(WhyNotSmaller(arena, *flags_.arena_limit));
+    GRAFT_RETURN_IF_ERROR(Run(module, {passes[done]}));
+    has_started_ = true;
+  }
 }
 
 absl::Status Steps::Partition(Module& module) {
@@ -124,7 +167,8 @@ void Steps::WarnOfIdleFlags() {
     if (std::ranges::count(report_.passes, pass->name, &PassReport::name) > 0) continue;
     for (const PassOption& option : pass->options) {
       const std::string flag = FlagName(*pass, option);
-      if (flags_.pipeline.flags.Find(flag) == nullptr) continue;
+      const bool was_not_needed = flags_.arena_limit && pass->name == "ComputeInStripes";
+      if (flags_.pipeline.flags.Find(flag) == nullptr || was_not_needed) continue;
       console_.Warn(Cat("--", flag, " had no effect, as ", pass->name, " did not run"));
     }
   }

@@ -22,7 +22,7 @@ class Steps {
  public:
   Steps(const Setup& setup, const Flags& flags, const Targets& targets, Console& console);
 
-  // --optimize, --run and --legalize.
+  // All but --partition.
   absl::Status Transform(Module& module);
   absl::Status Partition(Module& module);
   // Prints the warnings and the answers to --explain and --verify-each.
@@ -36,6 +36,9 @@ class Steps {
   using Names = std::vector<std::string>;
 
   PipelineOptions OptionsFor(const Names& passes);
+  absl::Status RunAll(Module& module, bool optimizes);
+  absl::Status Freeze(Module& module);
+  absl::Status SaveMemory(Module& module);
   absl::Status Optimize(Module& module);
   absl::Status Run(Module& module, const Names& passes);
   absl::Status Add(absl::StatusOr<PipelineReport> report);

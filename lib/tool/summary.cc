@@ -8,6 +8,7 @@
 #include "graft/ir/analysis.h"
 #include "lib/ir/by_operator.h"
 #include "lib/support/strings.h"
+#include "lib/tool/arena.h"
 #include "lib/tool/built_in.h"
 #include "lib/tool/console.h"
 
@@ -46,6 +47,11 @@ Measures Measure(const Module& module) {
   return measures;
 }
 
+void MeasureArena(const Module& module, Measures& measures) {
+  const absl::StatusOr<memory::Arena> arena = ArenaOf(module);
+  if (arena.ok()) measures.arena_head_bytes = arena->head, measures.arena_bytes = arena->total();
+}
+
 std::string Table(const Summary& summary) {
   const Measures &before = summary.before, &after = summary.after;
   std::string text = Row("", "before", "after");
@@ -58,6 +64,14 @@ std::string Table(const Summary& summary) {
   }
   text += Row("file bytes", before.bytes, after.bytes);
   text += Row("peak activation bytes", before.peak_activation_bytes, after.peak_activation_bytes);
+  for (const auto& [label, figure] :
+       {std::pair("Micro's arena head bytes", &Measures::arena_head_bytes),
+        {"Micro's whole arena, about", &Measures::arena_bytes},
+        {"multiplications", &Measures::multiplications}}) {
+    const auto spell = [](std::optional<int64_t> number) { return number ? Cat(*number) : "-"; };
+    if (before.*figure || after.*figure)
+      text += Row(label, spell(before.*figure), spell(after.*figure));
+  }
   return text;
 }
 
@@ -87,7 +101,13 @@ std::vector<std::string> Notices(const Summary& summary) {
         return (pass.name == "ShapeInference" || pass.name == "RefineShapes") &&
                pass.report.commits > 0;
       });
-  if (after.peak_activation_bytes > before.peak_activation_bytes && !learnt_shapes) {
+  if (before.arena_head_bytes && after.arena_head_bytes > before.arena_head_bytes) {
+    notices.push_back(Cat("the head of TFLite Micro's arena rises from ", *before.arena_head_bytes,
+                          " to ", *after.arena_head_bytes, " bytes"));
+  }
+  // That figure counts the slices of stripes as copies.
+  if (after.peak_activation_bytes > before.peak_activation_bytes && !learnt_shapes &&
+      !after.multiplications) {
     notices.push_back(Cat("peak activation memory rises from ", before.peak_activation_bytes,
                           " to ", after.peak_activation_bytes, " bytes"));
   }

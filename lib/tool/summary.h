@@ -20,13 +20,19 @@ struct Measures {
   int64_t bytes = 0;  // Of the file.
   // The most of any graph.
   int64_t peak_activation_bytes = 0;
+  // For a model that TFLite Micro accepts. The total is an estimate.
+  std::optional<int64_t> arena_head_bytes;
+  std::optional<int64_t> arena_bytes;
+  // With --minimize-arena.
+  std::optional<int64_t> multiplications;
   // By the operator's name. Only TFLite has versions.
   std::map<std::string, int64_t> counts;
   std::map<std::string, int> versions;
 };
 
-// All but the size of the file.
+// All but the size of the file and the memory.
 Measures Measure(const Module& module);
+void MeasureArena(const Module& module, Measures& measures);
 
 struct Summary {
   Measures before;

@@ -8,9 +8,11 @@
 #include <utility>
 
 #include "graft/ir/status.h"
+#include "graft/patterns/generic.h"
 #include "graft/rewrite/surgery.h"
 #include "lib/support/strings.h"
 #include "lib/support/system.h"
+#include "lib/tool/arena.h"
 #include "lib/tool/built_in.h"
 #include "lib/tool/check.h"
 #include "lib/tool/check_rules.h"
@@ -79,11 +81,13 @@ class Job {
     if (flags_.extracts())
       GRAFT_RETURN_IF_ERROR(Extract(*module, flags_.extract_inputs, flags_.extract_outputs));
     targets_.Choose(*module);
+    if (!flags_.extracts()) MeasureMemory(*module, summary_.before);
     std::optional<Module> before;
     if (flags_.verify || flags_.run_after_optimize) before = module->Clone();
     GRAFT_RETURN_IF_ERROR(Transform(*module));
     if (before) GRAFT_RETURN_IF_ERROR(Check(*before, *module));
     summary_.after = Measure(*module);
+    MeasureMemory(*module, summary_.after);
     GRAFT_RETURN_IF_ERROR(Write(*module));
     console_.Print(Table(summary_) + targets_.Describe(summary_.outside, summary_.pipeline) +
                    Regions(summary_));
@@ -158,18 +162,49 @@ class Job {
     return CheckResult(before, original, after, summary_.pipeline, flags_, console_);
   }
 
-  absl::Status Write(const Module& module) {
+  void MeasureMemory(const Module& module, Measures& measures) const {
+    if (flags_.minimize_arena) measures.multiplications = patterns::CountMultiplications(module);
+    const Target* micro = MicroTargetFor(module);
+    if (micro == nullptr) return;
+    const bool is_known = targets_.named().empty() && !flags_.does_more();
+    if (is_known ? std::ranges::count(targets_.kept(), micro) > 0
+                 : micro->Refusals(module, 1).empty())
+      MeasureArena(module, measures);
+  }
+
+  // Converters share parts of a file that the writer keeps apart. True if the input is the result.
+  bool AvoidGrowth(Module& module) const {
+    if (!flags_.optimize || flags_.does_more() || flags_.freezes() || output_format_ != format_ ||
+        !IsFileForRuntimes(input_.bytes) || summary_.before.counts != summary_.after.counts) {
+      return false;
+    }
+    size_t size = 0;
+    const ByteSource file = FileForRuntimes(module);
+    if (!file([&](Format::Bytes bytes) { return size += bytes.size(), absl::OkStatus(); }).ok() ||
+        size <= input_.bytes.size())
+      return false;
+    ShareVectors(module);
+    return summary_.pipeline.commits == 0;
+  }
+
+  absl::Status Write(Module& module) {
     console_.Progress("writing");
+    const bool copies = AvoidGrowth(module);
     const ByteSource model = [&](const ByteSink& sink) {
       const ByteSink counting = [&](std::span<const std::byte> bytes) {
         summary_.after.bytes += std::ssize(bytes);
         return sink(bytes);
       };
+      if (copies) return counting(input_.bytes);
       return WriteModel(module, *output_format_, flags_,
                         MarksOf(module, regions_, targets_.named()), console_, counting);
     };
-    // The report tells of a model that is written, and its failure leaves the old output in place.
+    // These tell of a model that is written, and their failure leaves the old output in place.
     return Save(flags_.output, model, [&] {
+      if (!flags_.memory_plot.empty()) {
+        GRAFT_ASSIGN_OR_RETURN(const memory::Arena arena, ArenaOf(module));
+        GRAFT_RETURN_IF_ERROR(Save(flags_.memory_plot, SourceOf(ToSvg(arena))));
+      }
       if (flags_.report.empty()) return absl::OkStatus();
       return Save(flags_.report, SourceOf(ToJson(summary_, console_.warnings())));
     });

@@ -20,6 +20,10 @@ graft_library(generic_patterns PUBLIC_HEADERS_ONLY
     lowerings/legalize.cc
     lowerings/moves.cc
     lowerings/ranks.cc
+    memory/cuttings.cc
+    memory/flow.cc
+    memory/passes.cc
+    memory/stripes.cc
     no_ops.cc
     optimize.cc
     padding.cc
@@ -30,6 +34,6 @@ graft_library(generic_patterns PUBLIC_HEADERS_ONLY
     slices.cc
     transposes.cc
     weights.cc
-  PUBLIC graft::meaning
+  PUBLIC graft::meaning graft::memory
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::hash absl::strings)
 target_include_directories(graft_generic_patterns PRIVATE ..)

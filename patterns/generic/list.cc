@@ -32,7 +32,10 @@ absl::Status RegisterGenericPasses(PassRegistry& registry) {
                           ExpandBroadcastConstants,
                           StripDebugInfo,
                           LegalizePass,
-                          InlineCalls}) {
+                          InlineCalls,
+                          OrderForMemory,
+                          ComputeInStripes,
+                          PlanMemory}) {
     GRAFT_RETURN_IF_ERROR(registry.Register(make()));
   }
   return absl::OkStatus();

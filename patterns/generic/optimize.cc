@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "generic/passes.h"
+#include "graft/ir/status.h"
 #include "graft/patterns/generic.h"
 #include "graft/rewrite/meaning.h"
 
@@ -56,7 +58,9 @@ absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& regi
   bounded.skip_other_dialects = true;
   bounded.repeat = Repeat::kUntilStable;
   bounded.allow = std::min(options.allow, Exactness::kRounding);
-  return RunPasses(module, registry, passes, bounded);
+  GRAFT_ASSIGN_OR_RETURN(PipelineReport report, RunPasses(module, registry, passes, bounded));
+  if (report.commits > 0) GRAFT_RETURN_IF_ERROR(RenewMemoryPlan(module));
+  return report;
 }
 
 }  // namespace graft::patterns

@@ -18,6 +18,7 @@ using enum Arithmetic::Kind;
 inline constexpr int64_t kMaxAddedBytes = int64_t{2} << 30;
 
 Pass CommonSubexpressionElimination();
+Pass ComputeInStripes();
 Pass ConstantPropagation();
 Pass DeadCodeElimination();
 Pass ExpandBroadcastConstants();
@@ -31,6 +32,8 @@ Pass KeepConstantTensors();
 Pass KeepVariableTensors();
 Pass LegalizePass();
 Pass MoveTransposes();
+Pass OrderForMemory();
+Pass PlanMemory();
 Pass RecognizeComposites();
 Pass RefineShapes();
 Pass RemoveDuplicateConstants();
@@ -44,6 +47,9 @@ Pass SimplifyLoops();
 Pass SimplifyReshapes();
 Pass SimplifySlices();
 Pass StripDebugInfo();
+
+// Plans the memory of a module anew, if it came with a plan.
+absl::Status RenewMemoryPlan(Module& module);
 
 // Parts of those passes that have a file of their own.
 std::vector<Stage> RegionStages();

@@ -9,13 +9,18 @@
 namespace graft::patterns::tfl {
 namespace {
 
-// Gives each tensor that no caller can ask for a name like "t7", unless its own is as short.
-void ShortenNames(Graph& graph, bool is_exported) {
+std::vector<Value> ValuesOf(const Graph& graph) {
   std::vector<Value> values = graph.inputs();
   for (const Value constant : graph.constants()) values.push_back(constant);
   for (const Node node : graph.operators()) {
     for (const Value result : node.results()) values.push_back(result);
   }
+  return values;
+}
+
+// Gives each tensor that no caller can ask for a name like "t7", unless its own is as short.
+void ShortenNames(Graph& graph, bool is_exported) {
+  const std::vector<Value> values = ValuesOf(graph);
   absl::flat_hash_set<std::string> taken;
   absl::flat_hash_set<Value> outputs;
   for (const Value value : values) taken.emplace(value.name());
@@ -54,7 +59,32 @@ absl::Status Strip(Module& module, Context& /*context*/) {
   return absl::OkStatus();
 }
 
+absl::Status DropUnread(Module& module, Context& /*context*/) {
+  for (int i = 0; i < module.num_graphs(); ++i) {
+    Graph& graph = module.graph(i);
+    for (const Value value : ValuesOf(graph)) {
+      Attrs annotations = value.annotations();
+      annotations.Erase("min"), annotations.Erase("max");
+      graph.SetAnnotations(value, annotations);
+      if (!value.is_input() && !value.is_output()) graph.SetName(value, "");
+    }
+  }
+  module.attrs().Set("shares_vectors", true);
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+Pass StripForMicro() {
+  return {.name = "StripForMicro",
+          .index = 175,
+          .description =
+              "Drops inner names, min and max, which TFLite Micro never reads, and stores equal "
+              "vectors once",
+          .stages = {{.dialect = "tflite", .function = DropUnread}},
+          .post_hooks = {"StripDebugInfo"},
+          .gives_way = true};
+}
 
 Stage DebugInfoStage() { return {.dialect = "tflite", .function = Strip}; }
 

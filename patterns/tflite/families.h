@@ -42,6 +42,7 @@ Pass FuseQuantizedArithmetic();
 Pass RemoveSimulatedQuantization();
 Pass RemoveUnusedReshapeShape();
 Pass StripBoundaryQuantization();
+Pass StripForMicro();
 Pass SymmetrizeWeights();
 
 }  // namespace graft::patterns::tfl

@@ -10,7 +10,8 @@ absl::Status RegisterTflitePasses(PassRegistry& registry) {
   for (const auto make :
        {tfl::AssumeOrdinaryInputs, tfl::ConvertInterfaceToNhwc, tfl::ConvertShapeToConstant,
         tfl::ConvertUint8ToInt8, tfl::FuseQuantizedArithmetic, tfl::RemoveSimulatedQuantization,
-        tfl::RemoveUnusedReshapeShape, tfl::StripBoundaryQuantization, tfl::SymmetrizeWeights}) {
+        tfl::RemoveUnusedReshapeShape, tfl::StripBoundaryQuantization, tfl::StripForMicro,
+        tfl::SymmetrizeWeights}) {
     GRAFT_RETURN_IF_ERROR(registry.Register(make()));
   }
   for (const auto& [name, make] : {std::pair("FoldPadding", &tfl::PaddingStage),

@@ -1,7 +1,9 @@
 """TFLite Micro as a judge. Its kernels may abort, so it runs in a child process."""
 
 import os
+import re
 import resource
+import tempfile
 from collections.abc import Callable, Sequence
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
@@ -84,6 +86,21 @@ def _run(model: Path, runs: Runs, arena: int) -> list[list[Array]]:
 def run_on_micro(model: Path, runs: Runs, arena: int = 1 << 20) -> list[list[Array]] | None:
     """The outputs of each run in turn, or nothing if Micro refuses the model."""
     return isolated(_run, model, runs, arena)
+
+
+def _arena(model: Path) -> tuple[int, int]:
+    device = runtime.Interpreter.from_bytes(model.read_bytes(), arena_size=1 << 27)
+    with tempfile.TemporaryFile("w+") as log:
+        os.dup2(log.fileno(), 2)
+        device.print_allocations()
+        log.seek(0)
+        total, head = re.findall(r"allocation (?:total|head) (\d+)", log.read())
+    return int(total), int(head)
+
+
+def arena_on_micro(model: Path) -> tuple[int, int] | None:
+    """The total and the head, as the runtime reports them."""
+    return isolated(_arena, model)
 
 
 def stored_inputs(model: Path, seed: int = 0) -> list[Array]:

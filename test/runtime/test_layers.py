@@ -6,7 +6,7 @@ import pytest
 
 from harness import ROOT
 
-NEUTRAL = ["ir", "pattern", "rewrite", "pass", "eval", "meaning", "check", "support"]
+NEUTRAL = ["ir", "pattern", "rewrite", "pass", "eval", "meaning", "memory", "check", "support"]
 FOLDERS = [f"{top}/{name}" for top in ("lib", "include/graft") for name in NEUTRAL]
 DIALECTS = re.compile(r"tflite|\btfl\b|litert|relay(?!out)|\bq?nn\.", re.IGNORECASE)
 

@@ -218,7 +218,14 @@ struct Windowed {
   Node like;
   Margins padding;    // For each axis.
   double fill = 0;    // What a sum or a mean pads with.
-  Bounds clamp = {};  // Of the result. It comes with `like`.
+  Bounds clamp = {};  // Of the result. It comes with `like`, as the slides do.
+  // The axes along which the window moves, with its extent and its step. Empty if they are unknown.
+  struct Slide {
+    int64_t axis = 0;
+    int64_t reach = 1;
+    int64_t stride = 1;
+  };
+  absl::InlinedVector<Slide, 2> slides = {};
 };
 
 // An operator that works in any order of axes. Elementwise ones, and those with the meanings

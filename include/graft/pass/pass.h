@@ -34,7 +34,8 @@ struct Stage {
   Order order = Order::kProducersFirst;
   Repeat repeat = Repeat::kOnce;
   // Runs before the rules, if there are both. What it does through `ApplyEdit` and `Rewrite` is
-  // observed, limited and counted like the commits of a rule.
+  // observed, limited and counted like the commits of a rule. `context.state<RewriteOptions>()`
+  // has the limits and the targets, for a function that tries things on a copy.
   std::function<absl::Status(Module& module, Context& context)> function = nullptr;
   // As in `RewriteOptions`.
   std::optional<int64_t> max_growth = std::nullopt;

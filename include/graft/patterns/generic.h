@@ -24,10 +24,13 @@ std::vector<std::string> GenericOptimizePasses();
 // changes, leaves out the passes of other dialects, and allows nothing less exact than `kRounding`.
 // ShapeInference joins the passes if the options give it input shapes. Unless the options name
 // targets, it keeps each one of the dialect that accepts the module. If built-in passes fail to
-// settle, that is a warning.
+// settle, that is a warning. A module that came with a memory plan gets a new one.
 absl::StatusOr<PipelineReport> Optimize(Module& module, const PassRegistry& registry,
                                         std::vector<std::string> passes,
                                         const PipelineOptions& options = {});
+
+// Those of convolutions, dense layers and matrix products. An unknown dimension counts as 1.
+int64_t CountMultiplications(const Module& module);
 
 // For a rule: whether the shape that `value` states follows from the inputs of its module, at every
 // size that they can have.

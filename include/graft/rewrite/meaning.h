@@ -34,6 +34,10 @@
 #pragma GCC visibility push(default)
 namespace graft {
 
+namespace memory {
+struct Runtime;
+}  // namespace memory
+
 class Sketch;
 
 // What rules must know about a format beyond its operators.
@@ -55,6 +59,8 @@ struct Dialect {
   CallBuilder call = nullptr;
   // Brings whatever else describes a graph's inputs and outputs up to date, after `Extract`.
   std::function<absl::Status(Module&, Graph&)> restate_interface = nullptr;
+  // The runtime whose memory the passes save; see memory/memory.h.
+  const memory::Runtime& (*memory)() = nullptr;
 
   // For `CheckRule`, which builds graphs of these operators, or of all if none is named.
   std::vector<std::string> ops = {};

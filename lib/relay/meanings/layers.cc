@@ -89,6 +89,16 @@ std::optional<Windowed> ReadWindowed(Node node, Windowed::Kind kind) {
                                            own[(i + spatial.size()) % own.size()]};
   }
   const Dims sizes = IntsIn(node.attr("pool_size"));
+  const Dims strides = IntsIn(node.attr("strides")), gaps = IntsIn(node.attr("dilation"));
+  const std::string_view kernel_layout = node.attr("kernel_layout").as_string();
+  for (size_t i = 0; i < spatial.size() && !strides.empty(); ++i) {
+    const int64_t taps = sizes.empty() ? node.operand(1).shape()[AxisIn(kernel_layout, spatial[i])]
+                                       : sizes[i % sizes.size()];
+    const int64_t gap = gaps.empty() ? 1 : gaps[i % gaps.size()],
+                  stride = strides[i % strides.size()];
+    if (taps > 0 && gap > 0 && stride > 0)
+      op.slides.push_back({AxisIn(layout, spatial[i]), ((taps - 1) * gap) + 1, stride});
+  }
   if (kind == Windowed::kMaximum &&
       (sizes.empty() || std::ranges::min(sizes) <= std::ranges::max(own)))
     return std::nullopt;

@@ -40,8 +40,12 @@ std::optional<Linear> ReadLinear(Node node) {
 Value BuildLinear(Edit& edit, const Linear& wanted, std::string_view activation) {
   const Node like = wanted.like;
   // These two state their number of channels elsewhere too.
-  const bool is_fixed = like.is("tfl.transpose_conv") || like.is("tfl.depthwise_conv_2d");
-  if (is_fixed && wanted.weights.shape() != like.operand(1).shape()) return {};
+  const Shape& kernel = wanted.weights.shape();
+  if (like.is("tfl.transpose_conv") && kernel != like.operand(1).shape()) return {};
+  if (like.is("tfl.depthwise_conv_2d") && kernel != like.operand(1).shape() &&
+      kernel[3] != wanted.input.shape()[3] * like.attr("depth_multiplier").as_int()) {
+    return {};
+  }
   Values operands = kit::WithOperand(like, DataIndex(like), wanted.input);
   operands[1] = wanted.weights;
   if (wanted.bias) operands.resize(BiasIndex(like) + 1);
@@ -67,25 +71,28 @@ std::pair<int64_t, int64_t> SlideOf(Node node, int axis) {
     return node.attr(axis == 1 ? h : w).as_int();
   };
   const int64_t stride = attr("stride_h", "stride_w"), taps = node.operand(1).shape()[axis];
-  if (node.is("tfl.max_pool_2d")) return {attr("filter_height", "filter_width"), stride};
+  if (node.num_operands() == 1) return {attr("filter_height", "filter_width"), stride};
   const int64_t gap = std::max<int64_t>(attr("dilation_h_factor", "dilation_w_factor"), 1);
   return {taps < 1 ? 0 : ((taps - 1) * gap) + 1, stride};
 }
 
-// An average is missing, as SAME leaves the padding out of its divisor.
 std::optional<Windowed> ReadWindowed(Node node) {
-  const bool pools = node.is("tfl.max_pool_2d");
-  Windowed op = {pools ? Windowed::kMaximum : Windowed::kSum, node.operand(0), node, Margins(4)};
+  Windowed op = {Windowed::kSum, node.operand(0), node, Margins(4)};
+  if (node.num_operands() == 1)
+    op.kind = node.is("tfl.max_pool_2d") ? Windowed::kMaximum : Windowed::kMean;
   const std::optional<Bounds> clamp = FusedBounds(node);
   if (op.input.rank() != 4 || !clamp) return std::nullopt;
   op.clamp = *clamp;
-  for (int axis = 1; axis <= 2 && node.attr("padding").as_string() != "VALID"; ++axis) {
+  for (int axis = 1; axis <= 2; ++axis) {
     const auto [reach, stride] = SlideOf(node, axis);
+    if (reach > 0 && stride > 0) op.slides.push_back({axis, reach, stride});
+    if (node.attr("padding").as_string() == "VALID") continue;
     const int64_t size = op.input.shape()[axis];
     if (reach < 1 || (size == kDynamic && stride != 1)) return std::nullopt;
     op.padding[axis] = kit::SamePadding(std::max<int64_t>(size, 1), reach, stride);
   }
-  return op;
+  // SAME leaves the padding out of an average's divisor.
+  return op.kind == Windowed::kMean && op.padding != Margins(4) ? std::nullopt : std::optional(op);
 }
 
 Value BuildWindowed(Edit& edit, const Windowed& wanted) {
@@ -97,7 +104,7 @@ Value BuildWindowed(Edit& edit, const Windowed& wanted) {
     return kit::IsSamePadding(wanted.input.shape()[axis], reach, stride, margins[axis]);
   };
   const bool pads = margins != Margins(4);
-  if (pads && (!is_same(1) || !is_same(2))) return {};
+  if (pads && (wanted.kind == Windowed::kMean || !is_same(1) || !is_same(2))) return {};
   return edit.Clone(like, kit::WithOperand(like, 0, wanted.input),
                     {{"padding", pads ? "SAME" : "VALID"}});
 }
@@ -112,6 +119,7 @@ void DefineLayers(internal::Definitions& all) {
   all.Add<Windowed>("conv_2d depthwise_conv_2d",
                     {.read = ReadWindowed, .build = BuildWindowed, .kind = Windowed::kSum});
   all.Add<Windowed>("max_pool_2d", {.read = ReadWindowed, .kind = Windowed::kMaximum});
+  all.Add<Windowed>("average_pool_2d", {.read = ReadWindowed, .kind = Windowed::kMean});
 }
 
 }  // namespace graft::tflite

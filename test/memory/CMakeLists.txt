@@ -1,0 +1,1 @@
+graft_test(memory_test SOURCES memory_test.cc ../support/toy.cc LIBRARIES graft::memory)
