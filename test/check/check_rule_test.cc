@@ -80,7 +80,7 @@ TEST_F(CheckRuleTest, FindsAnEmptyDimension) {
     return ReplaceByOp(edit, match.root(), "tfl.reduce_min", match.root().operands(),
                        match.root().attrs());
   };
-  ExpectCounterexample({"OneElement", first, rewrite}, "0]");
+  ExpectCounterexample({"OneElement", first, rewrite}, ",0");
 }
 
 TEST_F(CheckRuleTest, FindsAnotherQuantization) {

@@ -81,10 +81,10 @@ def test_regions_have_a_least_size_and_show_in_a_picture(work):
 
 def test_all_steps_combine_under_one_report_and_one_limit(work):
     flags = ["--optimize", "--run", "KeepVariableTensors", "--legalize", "--target", ETHOS]
-    report = work.report(CLASSIFIER, *flags, "--explain", "PadExplicitly")
+    report = work.report(CLASSIFIER, *flags, "--explain", "SplitStride")
     names = [each["name"] for each in report["passes"]]
     assert names[-2:] == ["KeepVariableTensors", "Legalize"]
-    assert "PadExplicitly (in Legalize) made 1 rewrites" in work.log
+    assert "SplitStride (in Legalize) made 2 rewrites" in work.log
     limit = report["commits"] - 1
     assert work.report(CLASSIFIER, *flags, "--max-rewrites", limit)["commits"] == limit
 

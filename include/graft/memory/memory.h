@@ -70,9 +70,10 @@ std::vector<int64_t> Profile(const Graph& graph, const Usage& usage);
 // possible, unless the graph has more than 256 operators or too many ways to order them.
 std::vector<Node> LeastPeakOrder(const Graph& graph, const Usage& usage);
 
-// Places the buffers so that none overwrites what is still needed. The search is bounded and
-// seeded. These two refuse more than 20 million pairs of buffers that are alive together.
-absl::StatusOr<Arena> Allocate(const Graph& graph, const Usage& usage);
+// Places the buffers so that none overwrites what is still needed. The search is seeded, and takes
+// time in proportion to `effort` unless it reaches the least possible. These two refuse more than
+// 20 million pairs of buffers that are alive together.
+absl::StatusOr<Arena> Allocate(const Graph& graph, const Usage& usage, int effort = 10);
 // Gives each buffer without a place the lowest that is free, from the largest to the smallest, and
 // among equals from the last to the first.
 absl::StatusOr<Arena> AllocateGreedily(std::vector<Buffer> buffers, int64_t alignment);

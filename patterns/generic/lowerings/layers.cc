@@ -31,7 +31,8 @@ Rule PadExplicitly() {
     window.padding = none;
     return Forward(edit, match.root(), Build(edit, window), ExactUnlessFloat(match.root()));
   };
-  return Rule("PadExplicitly", op, lower, kRounding);
+  // The last resort, as compilers tend to fold the padding back into what they have just refused.
+  return Rule("PadExplicitly", op, lower, {.exactness = Exactness::kRounding, .priority = -1});
 }
 
 // conv(x, w, groups) -> concat(conv(slice(x), slice(w)), ...)

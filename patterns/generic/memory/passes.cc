@@ -19,17 +19,20 @@ namespace {
 // Estimates leave out how well the buffers fit together, so this many cuttings are really made.
 constexpr size_t kMostTrials = 10;
 
-absl::Status Plan(Module& module) {
+absl::Status Plan(Module& module, bool is_trial = false) {
   const Graph& graph = module.graph(0);
   const memory::Runtime& runtime = memory::RuntimeOf(graph);
   if (!runtime.store_plan)
     return absl::UnimplementedError("this format has no place for a memory plan");
-  GRAFT_ASSIGN_OR_RETURN(const memory::Arena arena, memory::Allocate(graph, runtime.usage(graph)));
+  const memory::Usage usage = runtime.usage(graph);
+  GRAFT_ASSIGN_OR_RETURN(
+      const memory::Arena arena,
+      is_trial ? memory::Allocate(graph, usage, /*effort=*/1) : memory::Allocate(graph, usage));
   return runtime.store_plan(module, arena.buffers);
 }
 
-absl::Status PlanIfPossible(Module& module) {
-  const absl::Status status = Plan(module);
+absl::Status PlanIfPossible(Module& module, bool is_trial = false) {
+  const absl::Status status = Plan(module, is_trial);
   return absl::IsUnimplemented(status) ? absl::OkStatus() : status;
 }
 
@@ -39,7 +42,7 @@ absl::StatusOr<int64_t> TotalAfter(const Module& module,
                                    const std::function<absl::Status(Module&)>& change) {
   Module copy = module.Clone();
   if (change) GRAFT_RETURN_IF_ERROR(change(copy));
-  GRAFT_RETURN_IF_ERROR(PlanIfPossible(copy));
+  GRAFT_RETURN_IF_ERROR(PlanIfPossible(copy, /*is_trial=*/true));
   GRAFT_ASSIGN_OR_RETURN(const memory::Arena arena, memory::RuntimeOf(copy.graph(0)).measure(copy));
   return arena.total();
 }
