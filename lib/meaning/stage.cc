@@ -1,6 +1,7 @@
 #include "graft/meaning/stage.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -93,8 +94,10 @@ bool StatesTrueTypes(const Edit& edit) {
 }
 
 Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers, bool lowers = false) {
-  const auto guarded = [=](const Match& match, Edit& edit) -> Outcome {
-    Outcome outcome = rule.callback()(match, edit);
+  // Rules are copied several times on their way into a registry.
+  const auto guarded = [=, inner = std::make_shared<const Rule>(rule)](const Match& match,
+                                                                       Edit& edit) -> Outcome {
+    Outcome outcome = inner->callback()(match, edit);
     if (outcome.declined()) return outcome;
     for (const Node node : match.covered()) {
       // A lowering of a custom operator knows what effects that has.
@@ -112,7 +115,7 @@ Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers, bool lower
       return is_bug ? Outcome(status) : Decline(std::string(status.message()));
     }
     if (before_quantizers != BeforeQuantizers::kAllow &&
-        outcome.exactness().value_or(rule.options().exactness) == Exactness::kRounding &&
+        outcome.exactness().value_or(inner->options().exactness) == Exactness::kRounding &&
         FeedsQuantizer(edit, match.root())) {
       if (before_quantizers == BeforeQuantizers::kCountAsLossy) return Accept(Exactness::kLossy);
       return Decline("other rounding could change a quantized value downstream");

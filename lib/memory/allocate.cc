@@ -1,6 +1,6 @@
 // Giving buffers their places. Each block in turn takes the lowest place that is free, so the
 // search is for an order of blocks: a random walk that lowers what sticks out above the least
-// possible.
+// possible. Where the fit is tight, an exact search over the blocks' outlines does better.
 
 #include <algorithm>
 #include <array>

@@ -1,3 +1,3 @@
-#include "graft/tool/tool.h"
+#include "lib/tool/main.h"
 
-int main(int argc, char** argv) { return graft::tool::Main(argc, argv); }
+int main(int argc, char** argv) { return graft::internal::RunToolAndExit(argc, argv); }

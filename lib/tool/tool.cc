@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <new>
 #include <optional>
@@ -19,6 +20,7 @@
 #include "lib/tool/console.h"
 #include "lib/tool/flags.h"
 #include "lib/tool/formats.h"
+#include "lib/tool/main.h"
 #include "lib/tool/plugins.h"
 #include "lib/tool/regions.h"
 #include "lib/tool/steps.h"
@@ -72,7 +74,8 @@ class Job {
     }
     output_format_ = OutputFormat(setup_, flags_, *format_);
     if (output_format_ == nullptr) return WrongCommand("--no-weights is for the text form, .graft");
-    absl::StatusOr<Module> module = ReadModel(setup_.ops, input_, *format_, flags_, console_);
+    absl::StatusOr<Module>& module = module_ =
+        ReadModel(setup_.ops, input_, *format_, flags_, console_);
     if (!module.ok()) return Within(module.status(), name);
     if (!flags_.compare.empty()) return Compare(*module);
 
@@ -217,6 +220,7 @@ class Job {
   const Format* format_ = nullptr;
   const Format* output_format_ = nullptr;
   Targets targets_;
+  absl::StatusOr<Module> module_;
   std::vector<std::vector<Node>> regions_;
   Summary summary_;
   bool command_is_wrong_ = false;
@@ -227,9 +231,8 @@ absl::Status Prepare(Setup& setup, const std::function<absl::Status(Setup&)>& cu
   return customize ? customize(setup) : absl::OkStatus();
 }
 
-}  // namespace
-
-int Main(int argc, const char* const* argv, const std::function<absl::Status(Setup&)>& customize) {
+int RunCommand(int argc, const char* const* argv,
+               const std::function<absl::Status(Setup&)>& customize, bool exits) {
   ReserveStandardStreams();
   const std::string program = std::filesystem::path(argc > 0 ? argv[0] : "graft-opt").filename();
   Console console;
@@ -256,10 +259,21 @@ int Main(int argc, const char* const* argv, const std::function<absl::Status(Set
     if (flags->check_rules) return finish(CheckRules(setup, *flags, console), kFailed);
     Job job(setup, *flags, console);
     const absl::Status status = job.Run();
+    if (exits && status.ok()) std::exit(kDone);  // NOLINT(concurrency-mt-unsafe)
     return finish(status, job.command_is_wrong() ? kWrongCommand : kFailed);
   } catch (const std::bad_alloc&) {
     return finish(absl::ResourceExhaustedError("out of memory"), kFailed);
   }
 }
 
+}  // namespace
+
+int Main(int argc, const char* const* argv, const std::function<absl::Status(Setup&)>& customize) {
+  return RunCommand(argc, argv, customize, /*exits=*/false);
+}
+
 }  // namespace graft::tool
+
+int graft::internal::RunToolAndExit(int argc, const char* const* argv) {
+  return tool::RunCommand(argc, argv, nullptr, /*exits=*/true);
+}

@@ -42,12 +42,13 @@ Pass LegalizePass() {
   for (const auto family : {RankLowerings, MoveLowerings, LayerLowerings, FormulaLowerings}) {
     std::ranges::move(family(), std::back_inserter(rules));
   }
-  return {.name = "Legalize",
-          .index = 170,
-          .description = "Rewrites what the targets refuse into what they accept",
-          .stages = {Lowerings(rules)},
-          .options = {{"lossy", "Also use lowerings that change results", false}},
-          .gives_way = true};
+  Pass pass = {.name = "Legalize",
+               .index = 170,
+               .description = "Rewrites what the targets refuse into what they accept",
+               .options = {{"lossy", "Also use lowerings that change results", false}},
+               .gives_way = true};
+  pass.stages.push_back(Lowerings(rules));
+  return pass;
 }
 
 Pass InlineCalls() {
