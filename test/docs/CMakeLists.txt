@@ -1,8 +1,8 @@
 # Turns the code in these pages into tests: each block of C++, and the first cell of each row in a
 # table that is headed "Pattern".
-set(pages README.md docs/checking-rules.md docs/match-reuse.md docs/meanings.md docs/patterns.md
-          docs/porting-from-relay.md docs/rule-kit.md docs/targets.md docs/toolchains.md
-          docs/writing-rules.md)
+set(pages README.md docs/arena.md docs/checking-rules.md docs/match-reuse.md docs/meanings.md
+          docs/patterns.md docs/porting-from-relay.md docs/rule-kit.md docs/targets.md
+          docs/toolchains.md docs/writing-rules.md)
 
 # Cuts what lies between `open` and `close` out of the variable `text`, or gives nothing.
 function(take_between open close result)

@@ -8,6 +8,7 @@
 
 #include "graft/check/check_rule.h"
 #include "graft/graft.h"
+#include "graft/memory/memory.h"
 #include "graft/relay/relay.h"
 #include "graft/tflite/calls.h"
 #include "graft/tflite/kit.h"
