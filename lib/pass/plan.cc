@@ -21,7 +21,7 @@ void Census::Take(const Module& module) {
     }
   }
   operators_ = counts_.back();
-  for (OpId id = kFirstOperator; id < table.ops.size(); ++id) {
+  for (size_t id = kFirstOperator; id < table.ops.size(); ++id) {
     if (counts_[id] == 0) continue;
     if (!table.ops[id]->has(Trait::kStorage)) operators_ += counts_[id];
     if (std::ranges::count(so_far_, id) == 0) so_far_.push_back(id);

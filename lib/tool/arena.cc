@@ -26,6 +26,7 @@ struct Peak {
 // Among the steps that reach the top of the arena, the one with the most bytes alive.
 Peak PeakOf(const Arena& arena) {
   std::vector<const Buffer*> highest;
+  highest.reserve(arena.buffers.size());
   for (const Buffer& buffer : arena.buffers) highest.push_back(&buffer);
   std::ranges::stable_sort(highest, std::greater(),
                            [](const Buffer* x) { return x->offset + x->bytes; });

@@ -81,6 +81,8 @@ Rule FixReshapeTarget() {
                                                        : std::nullopt;
                 }
                 if (!shape) return Decline("more than one size is unknown");
+                if (shape->is_static() && !HasProvedShape(edit, match.root()))
+                  return Decline("the stated shape is not proved");
                 return Forward(edit, match.root(), Reshaped(edit, match[x], *shape));
               });
 }

@@ -68,7 +68,8 @@ class MeaningTest : public testing::Test {
                                                   body + "\nreturn %y\n}"));
     report_ = Must(Rewrite(module, Must(RuleSet::Compile(registry_, {MergeScales()}))));
     const std::optional<Scale> last = As<Scale>(module.graph(0).output(0).value.node());
-    return Operators(module.graph(0)) + " " + std::to_string(last ? int(last->factor) : 0);
+    return Operators(module.graph(0)) + " " +
+           std::to_string(last ? static_cast<int>(last->factor) : 0);
   }
 
   Registry registry_ = TwoDialects();

@@ -35,7 +35,8 @@ class Network:
 
     def slide(self, strides: list[int]) -> str:
         padding = self.rng.choice(["SAME", "SAME", "VALID"]) if len(strides) > 1 else "SAME"
-        return f'padding = "{padding}", stride_h = {self.rng.choice(strides)}, stride_w = {self.rng.choice(strides)}'
+        h, w = self.rng.choices(strides, k=2)
+        return f'padding = "{padding}", stride_h = {h}, stride_w = {w}'
 
     def conv(self, x: str, strides: list[int], outputs: int = 0) -> str:
         inputs, (h, w) = self.channels[x], self.rng.choices([1, 1, 2, 3, 3, 5], k=2)
@@ -62,7 +63,8 @@ class Network:
             case "conv":
                 return self.conv(x, [1, 1, 1, 2, 3])
             case "pool":
-                window = f"filter_height = {self.rng.choice([2, 3])}, filter_width = 2, {self.slide([1, 2])}"
+                height = self.rng.choice([2, 3])
+                window = f"filter_height = {height}, filter_width = 2, {self.slide([1, 2])}"
                 text = f"tfl.{self.rng.choice(['max', 'average'])}_pool_2d({x}) {{{window}}}"
             case "pad":
                 amounts = self.add(
@@ -88,7 +90,7 @@ class Network:
 
 
 def random_network(seed: int) -> str:
-    """Odd seeds are int8. ShapeInference must run on it, and fails if the image has shrunk to nothing."""
+    """Odd seeds are int8. It needs ShapeInference, and its image may shrink to nothing."""
     net = Network(seed)
     shape = [
         net.rng.choice([1, 1, 1, 2]),
@@ -104,4 +106,5 @@ def random_network(seed: int) -> str:
         values.append(net.add(f"tfl.mean({values[-1]}, {axes}) : {net.type}"))
     outputs = [values[-1], *(value for value in values[1:-1] if net.rng.random() < 0.07)]
     body = "\n".join(net.lines)
-    return f"graph @main(%x: {net.type.replace('[*]', str(shape))}) {{\n{body}\nreturn {', '.join(outputs)}\n}}"
+    kind = net.type.replace("[*]", str(shape))
+    return f"graph @main(%x: {kind}) {{\n{body}\nreturn {', '.join(outputs)}\n}}"

@@ -106,7 +106,7 @@ absl::Status CutIfBetter(Module& module, Context& context) {
 }
 
 absl::Status PlanOrWarn(Module& module, Context& context) {
-  const absl::Status status = Plan(module);
+  absl::Status status = Plan(module);
   if (!absl::IsUnimplemented(status)) return status;
   context.Warn("no memory plan was written: " + std::string(status.message()));
   return absl::OkStatus();
