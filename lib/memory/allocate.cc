@@ -135,7 +135,10 @@ class Search {
     if (least_ >= best_.head) return absl::OkStatus();
     GRAFT_RETURN_IF_ERROR(placer_.Meet());
     std::vector<Trial> starts;
-    for (std::vector<int>& order : FirstOrders(blocks_)) starts.push_back(Try(std::move(order)));
+    for (std::vector<int>& order : FirstOrders(blocks_)) {
+      starts.push_back(Try(std::move(order)));
+      if (best_.head == least_) return absl::OkStatus();
+    }
     Trial now = std::ranges::min(starts, {}, &Trial::excess);
     PackOutlines(effort * kSearchBudget);
     const int64_t rounds = effort * std::min(kSearchBudget / placer_.work(), kMostRounds);

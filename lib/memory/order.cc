@@ -18,6 +18,7 @@ namespace {
 // A longer graph is ordered in windows of this many operators, the highest first.
 constexpr size_t kWindow = 256;
 constexpr size_t kMostSets = 400;
+constexpr size_t kMostMoves = 2000;  // From all the sets of one size.
 constexpr int kMostWindows = 32;
 
 using Set = std::bitset<kWindow>;
@@ -127,7 +128,7 @@ class Window {
 
   std::vector<State> NextLayer(const std::vector<State>& layer, int64_t bound) const {
     std::vector<State> next;
-    for (size_t parent = 0; parent < layer.size(); ++parent) {
+    for (size_t parent = 0; parent < layer.size() && next.size() < kMostMoves; ++parent) {
       const State& from = layer[parent];
       const size_t siblings = next.size();
       for (size_t i = 0; i < steps_.size(); ++i) {

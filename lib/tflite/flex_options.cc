@@ -36,7 +36,8 @@ absl::Status Encode(const Attr& value, flexbuffers::Builder& builder, int depth)
 
 // `budget` ends a list that names one part again and again.
 absl::StatusOr<Attr> Decode(const flexbuffers::Reference& value, int64_t& budget, int depth) {
-  if ((budget -= value.IsString() ? 1 + value.AsString().size() : 1) < 0 || depth > kMaxNesting) {
+  budget -= value.IsString() ? 1 + value.AsString().size() : 1;
+  if (budget < 0 || depth > kMaxNesting) {
     return Invalid("it nests or repeats too much");
   }
   if (value.IsBool()) return Attr(value.AsBool());

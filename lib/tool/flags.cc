@@ -281,7 +281,7 @@ std::vector<std::string_view> RuleNames(const PassRegistry& passes) {
 absl::Status CheckNames(const std::vector<std::string>& list, const PassRegistry& passes,
                         bool takes_rules) {
   for (const std::string& name : list) {
-    const absl::Status status = passes.Find(name).status();
+    absl::Status status = passes.Find(name).status();
     if (status.ok()) continue;
     if (!takes_rules) return status;
     std::vector<std::string_view> names = RuleNames(passes);

@@ -25,9 +25,9 @@ absl::Status Steps::Transform(Module& module) {
   // Fewer operators can need more memory.
   Module original = module.Clone();
   GRAFT_RETURN_IF_ERROR(RunAll(module, /*optimizes=*/true));
-  GRAFT_ASSIGN_OR_RETURN(const memory::Arena before, ArenaOf(original));
-  GRAFT_ASSIGN_OR_RETURN(const memory::Arena after, ArenaOf(module));
-  if (after.total() <= before.total() && (flags_.minimize_arena || after.head <= before.head))
+  const absl::StatusOr<memory::Arena> before = ArenaOf(original), after = ArenaOf(module);
+  if (!before.ok() || !after.ok() ||
+      (after->total() <= before->total() && (flags_.minimize_arena || after->head <= before->head)))
     return absl::OkStatus();
   console_.Warn("--optimize was left out, as its result needs a larger arena");
   module = std::move(original), report_ = {};

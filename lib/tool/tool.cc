@@ -123,7 +123,7 @@ class Job {
     Steps steps(setup_, flags_, targets_, console_);
     if (const absl::Status status = steps.Transform(module); !status.ok())
       return steps.command_is_wrong() ? WrongCommand(ToStd(status.message())) : status;
-    const absl::Status inside = CheckTargets(module);
+    absl::Status inside = CheckTargets(module);
     if (inside.ok() && targets_.partition() != nullptr) {
       const int first_region = module.num_graphs();
       GRAFT_RETURN_IF_ERROR(steps.Partition(module));

@@ -214,8 +214,8 @@ TEST(EditLog, SaysWhereANewNodeCameFrom) {
   EditLog log;
   Must(Apply(module, {swap}, {.observers = {&log}}));
   const EditLog::Entry& entry = log.entries().at(0);
-  std::vector<Node> origins;
-  for (const EditLog::NodeState& state : entry.nodes) origins.push_back(state.origin);
+  std::vector<Node> origins(entry.nodes.size());
+  std::ranges::transform(entry.nodes, origins.begin(), &EditLog::NodeState::origin);
   EXPECT_TRUE(origins == (std::vector{old[1], old[0], old[1]}));
   EXPECT_TRUE(entry.erased == (std::vector{old[1], old[0]}));
 }

@@ -131,7 +131,10 @@ int64_t CountMultiplications(const Module& module) {
 absl::Status RenewMemoryPlan(Module& module) {
   if (module.num_graphs() == 0) return absl::OkStatus();
   const memory::Runtime& runtime = memory::RuntimeOf(module.graph(0));
-  return runtime.has_plan && runtime.has_plan(module) ? PlanIfPossible(module) : absl::OkStatus();
+  if (!runtime.has_plan || !runtime.has_plan(module)) return absl::OkStatus();
+  // The writer drops a plan that stays stale, and says so.
+  const absl::Status status = PlanIfPossible(module);
+  return absl::IsResourceExhausted(status) ? absl::OkStatus() : status;
 }
 
 Pass OrderForMemory() {
