@@ -55,7 +55,7 @@ class Lifetimes {
   }
 
  private:
-  static constexpr int64_t kBytesPerModel = 768, kBytesPerGraph = 80,
+  static constexpr int64_t kBytesPerModel = 704, kBytesPerGraph = 80,
                            kBytesPerInterfaceTensor = 104, kBytesPerSource = 24;
   static constexpr int kDeepest = 32;
 

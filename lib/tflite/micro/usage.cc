@@ -9,6 +9,8 @@
 #include "graft/meaning/guards.h"
 #include "graft/meaning/meanings.h"
 #include "lib/ir/by_operator.h"
+#include "lib/support/strings.h"
+#include "lib/tflite/builtins.h"
 #include "lib/tflite/keys.h"
 #include "lib/tflite/micro/micro.h"
 #include "lib/tflite/stored_shapes.h"
@@ -99,43 +101,39 @@ int64_t OfMirrorPad(Node node, const Sizes& /*sizes*/, Dims& scratch) {
 int64_t OfVariable(Node node, const Sizes& sizes, Dims& /*scratch*/) { return sizes.Bytes(node); }
 
 struct KernelNeeds {
-  std::string_view op;
+  std::string_view ops;  // Without "tfl.", each between two spaces.
   int64_t persistent = 32;
   Appetite appetite = nullptr;
 };
+// clang-format off
 constexpr auto kKernelNeeds = std::to_array<KernelNeeds>({
-    {"tfl.conv_2d", 120, OfProduct},
-    {"tfl.depthwise_conv_2d", 120, OfProduct},
-    {"tfl.fully_connected", 120, OfProduct},
-    {"tfl.transpose_conv", 160, OfTransposeConv},
-    {"tfl.batch_matmul", 128, OfMatMul},
-    {"tfl.mean", 80, OfReduction},
-    {"tfl.sum", 80, OfReduction},
-    {"tfl.reduce_max", 80, OfReduction},
-    {"tfl.reduce_min", 80, OfReduction},
-    {"tfl.reduce_all", 80, OfReduction},
-    {"tfl.svdf", 96, OfSvdf},
-    {"tfl.unidirectional_sequence_lstm", 800, OfLstm},
-    {"tfl.add_n", 64, OfAddN},
-    {"tfl.mirror_pad", 32, OfMirrorPad},
-    {"tfl.read_variable", 64, OfVariable},
-    {"tfl.add", 72},
-    {"tfl.sub", 72},
-    {"tfl.mul", 56},
-    {"tfl.div", 48},
-    {"tfl.squared_difference", 64},
-    {"tfl.average_pool_2d", 72},
-    {"tfl.max_pool_2d", 72},
-    {"tfl.concatenation", 88},
-    {"tfl.pad", 64},
-    {"tfl.padv2", 64},
-    {"tfl.strided_slice", 120},
-    {"tfl.softmax", 80},
-    {"tfl.slice", 0},
-    {"tfl.transpose", 0},
-    {"tfl.logistic", 16},
-    {"tfl.tanh", 16},
+    {" conv_2d depthwise_conv_2d fully_connected ", 116, OfProduct},
+    {" transpose_conv ", 128, OfTransposeConv},
+    {" batch_matmul ", 96, OfMatMul},
+    {" mean sum reduce_max reduce_min reduce_all ", 72, OfReduction},
+    {" svdf ", 96, OfSvdf},
+    {" unidirectional_sequence_lstm ", 800, OfLstm},
+    {" add_n ", 64, OfAddN},
+    {" mirror_pad ", 32, OfMirrorPad},
+    {" read_variable ", 64, OfVariable},
+    {" strided_slice ", 120},
+    {" concatenation softmax ", 88},
+    {" add sub average_pool_2d max_pool_2d ", 72},
+    {" pad padv2 squared_difference ", 64},
+    {" mul div ", 56},
+    {" logistic tanh cast relu6 split split_v unpack var_handle assign_variable ", 16},
+    {" arg_max arg_min broadcast_to expand_dims maximum minimum neg pack slice transpose ", 0},
 });
+// clang-format on
+
+const KernelNeeds* NeedsOfKernel(std::string_view op) {
+  static constexpr KernelNeeds kUsual;
+  const std::string word = Cat(" ", op.substr(std::min(kPrefix.size(), op.size())), " ");
+  const auto* row = std::ranges::find_if(kKernelNeeds, [&](const KernelNeeds& each) {
+    return each.ops.find(word) != std::string_view::npos;
+  });
+  return row != kKernelNeeds.end() ? row : &kUsual;
+}
 
 // In every known kernel of these, each element is read before the same one is written.
 constexpr auto kWritesInPlace = std::to_array<std::string_view>({"tfl.abs",
@@ -232,11 +230,8 @@ memory::Usage NeedsOf(const Graph& graph, const Sizes& sizes) {
         usage.bytes[result.id()] = sizes.Bytes(result);
     }
     if (node.has(Trait::kStorage)) continue;
-    static constexpr KernelNeeds kUsual;
     const KernelNeeds*& kernel = known[node.op()];
-    if (kernel == nullptr)
-      kernel = std::ranges::find(kKernelNeeds, node.op().name, &KernelNeeds::op);
-    if (kernel == kKernelNeeds.end()) kernel = &kUsual;
+    if (kernel == nullptr) kernel = NeedsOfKernel(node.op().name);
     persistent += kBytesPerOperator + kernel->persistent;
     if (kernel->appetite == nullptr) continue;
     Dims& scratch = usage.scratch[node.id()];
