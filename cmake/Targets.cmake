@@ -6,6 +6,8 @@ function(graft_configure target)
     -Wall -Wextra -Wno-missing-field-initializers
     # GCC takes every copy of a short absl::InlinedVector for a read of its unused part.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+    # std::stable_sort of libstdc++ 12 calls what that library itself deprecates.
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
     # Kernels must round as written to match other runtimes bit for bit.
     -ffp-contract=off
     $<$<BOOL:${GRAFT_WARNINGS_AS_ERRORS}>:-Werror>)

@@ -83,7 +83,7 @@ class Inference {
 };
 
 // The types that the node's results have now.
-Types ResultTypes(const Storage& storage, Id node);
+[[gnu::visibility("default")]] Types ResultTypes(const Storage& storage, Id node);
 
 // Gives a new node its results.
 [[gnu::always_inline]] inline void SetResults(Storage& storage, Id node,

@@ -72,11 +72,11 @@ struct Term {
 };
 
 // The attributes that a test asks for.
-Attrs WishedAttrs(const Term& term);
+[[gnu::visibility("default")]] Attrs WishedAttrs(const Term& term);
 
 // Only the operators of an operator pattern: "add", "(add|mul)".
 std::string HeadToString(const Term& term);
-std::string ToString(const Term& term);
+[[gnu::visibility("default")]] std::string ToString(const Term& term);
 
 }  // namespace graft::internal
 
