@@ -75,7 +75,7 @@ class Attr {
 
   size_t Hash() const;
   // Floats compare by their bits, and no kind equals another.
-  friend bool operator==(const Attr& a, const Attr& b);
+  friend __attribute__((visibility("default"))) bool operator==(const Attr& a, const Attr& b);
 
  private:
   template <typename T>
@@ -112,7 +112,7 @@ class Attrs {
   auto end() const { return entries_.end(); }
 
   size_t Hash() const;
-  friend bool operator==(const Attrs& a, const Attrs& b);
+  friend __attribute__((visibility("default"))) bool operator==(const Attrs& a, const Attrs& b);
 
  private:
   static const Attr kNone;

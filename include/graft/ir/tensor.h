@@ -135,7 +135,7 @@ class Tensor {
   // Reads every byte.
   size_t Hash() const;
   // Equal types and equal bytes, or equal labels.
-  friend bool operator==(const Tensor& a, const Tensor& b);
+  friend __attribute__((visibility("default"))) bool operator==(const Tensor& a, const Tensor& b);
 
  private:
   struct Data;

@@ -107,7 +107,8 @@ struct Quantization {
   bool is_per_tensor() const { return scales.size() == 1; }
 
   // Scales compare by their bits.
-  friend bool operator==(const Quantization& a, const Quantization& b);
+  friend __attribute__((visibility("default"))) bool operator==(const Quantization& a,
+                                                                const Quantization& b);
 };
 
 class Type {
@@ -139,7 +140,7 @@ class Type {
   int64_t byte_size() const;
   size_t Hash() const;
 
-  friend bool operator==(const Type& a, const Type& b);
+  friend __attribute__((visibility("default"))) bool operator==(const Type& a, const Type& b);
 
  private:
   struct Extras {
