@@ -60,6 +60,8 @@ def test_a_random_network_keeps_its_results_on_every_runtime(work, seed):
         "--input", work.source(random_network(seed)), *flags, status=None
     ).returncode or not kernels_that_run(model):
         pytest.skip("its image has shrunk to nothing")
+    if arena_on_micro(model) is None:
+        pytest.skip("it has an empty tensor")
     percent = [10, 100][seed // 2 % 2]
     result, report = minimize(work, model, "--max-extra-compute", percent)
     assert (

@@ -9,6 +9,8 @@ namespace graft::patterns {
 namespace {
 
 constexpr int64_t kNoAxis = Striping::kWhole;
+// Kernels take channels in blocks, and round those that are left over with other code.
+constexpr int64_t kChannelBlock = 16;
 
 bool IsCuttable(Node node) {
   const auto is_static = [](Value x) { return !x || x.shape().num_elements() > 0; };
@@ -55,6 +57,7 @@ Striping StripingOf(Node node, int64_t axis, Along along) {
   if (const std::optional<Windowed> window = As<Windowed>(node)) {
     ReadWindow(*window, along, step);
   } else if (const std::optional<Pad> pad = As<Pad>(node)) {
+    if (along == Along::kChannels && pad->margins[axis] != Margin()) return step;
     step.kind = Striping::kPad, step.operand_axes[0] = axis, step.margin = pad->margins[axis];
   } else if (const std::optional<Transpose> transpose = As<Transpose>(node)) {
     step.kind = Striping::kSameExtent, step.operand_axes[0] = transpose->permutation.axes()[axis];
@@ -173,7 +176,11 @@ std::optional<Flow> Flow::Of(std::span<const Striping> steps) {
 
 Extent Flow::ShareOf(const Line& line, int64_t stripe, const Region& region) {
   const int64_t size = line.value.shape()[line.axis];
-  return {size * stripe / region.stripes, size * (stripe + 1) / region.stripes};
+  const int64_t block = region.along == Along::kChannels ? kChannelBlock : 1;
+  const auto start = [&](int64_t index) {
+    return index == region.stripes ? size : size / block * index / region.stripes * block;
+  };
+  return {start(stripe), start(stripe + 1)};
 }
 
 bool Flow::Trace(int64_t index, const Region& region, Stripe& stripe) const {
