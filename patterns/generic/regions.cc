@@ -203,12 +203,16 @@ class Switch {
     const bool in_order = p_.KeepsOrder(full) && !IsPerChannel(value);
     if (in_order && full == wanted) return Current(value);
 
-    if (const Tensor* stored = StoredConstant(value)) {
+    const Tensor* stored = StoredConstant(value);
+    // Kernels that scale may round the last few elements in another way.
+    const bool rounds = stored != nullptr && !value.is_constant() && stored->type().is_quantized();
+    if (stored != nullptr && !(rounds && FeedsQuantizer(edit_, value.node()))) {
       auto moved = eval::Reshape(*stored, full);
       if (moved.ok()) moved = eval::Transpose(*moved, p_.axes());
       if (moved.ok()) {
         if (!value.is_constant()) Bypass(value);
         operators_ += !value.is_constant();
+        rounds_ |= rounds;
         return Restore(edit_, value, *std::move(moved));
       }
     }

@@ -225,3 +225,21 @@ def test_operator_versions(work, body, version):
 def test_an_empty_output_can_be_read(work):
     model = LiteRt(work.optimize(work.model(SAME_BITS["an empty constant output"])))
     assert model([np.zeros(1, np.float32)])[0].shape == (0, 2)
+
+
+def test_dequantized_weights_change_their_layout_only_with_rounding(work):
+    """LiteRT's optimized DEQUANTIZE rounds the elements after the last block in another way."""
+    weights = ", ".join(str(7 * i % 251 - 125) for i in range(50))
+    model = work.model(f"""graph @main(%x: f32[5,10]) {{
+      %p = constant i32[2] [1, 0]
+      %c = constant i8[10,5]<0.0171:3> [{weights}]
+      %w = tfl.dequantize(%c) : f32[10,5]
+      %t = tfl.transpose(%x, %p)
+      %s = tfl.sub(%t, %w)
+      %y = tfl.transpose(%s, %p)
+      return %y
+    }}""")
+    assert operators(work.optimize(model))["TRANSPOSE"] == 0
+    exact = work.optimize(model, "--exact")
+    assert "i8[10,5]" in work.text(exact)
+    assert_same(model, exact)
