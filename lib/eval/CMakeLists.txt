@@ -14,6 +14,7 @@ graft_library(eval
     gemm.cc
     movement.cc
     numbers.cc
+    partial.cc
     reduction.cc
     tensors.cc
   PUBLIC graft::core

@@ -11,6 +11,7 @@
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graft::eval {
 
 // Where the elements of a block lie in a flat array. Both members count elements.
@@ -49,5 +50,6 @@ absl::StatusOr<Tensor> Extract(const Tensor& x, const Layout& from, const Dims& 
                                const Type& type);
 
 }  // namespace graft::eval
+#pragma GCC visibility pop
 
 #endif  // GRAFT_LIB_EVAL_CELLS_H_

@@ -7,6 +7,7 @@
 #include "graft/eval/evaluator.h"
 #include "graft/ir/status.h"
 #include "lib/eval/calls.h"
+#include "lib/eval/partial.h"
 #include "lib/support/strings.h"
 
 namespace graft::eval {
@@ -27,10 +28,10 @@ bool IsWorthRunning(const OpCall& call) {
 void SetPartlyKnown(Fact& fact, const Tensor& tensor) {
   const std::optional<std::vector<int64_t>> ints = tensor.ToInts();
   if (!ints || tensor.dtype() != fact.type.dtype() || tensor.shape() != fact.type.shape()) return;
-  const int64_t unknown = std::ranges::count(*ints, OpCall::kUnknownElement);
+  const int64_t unknown = std::ranges::count_if(*ints, IsMark);
   if (unknown == 0) {
     fact.value = tensor.WithType(fact.type);
-  } else if (unknown < std::ssize(*ints)) {
+  } else if (std::ranges::count(*ints, OpCall::kUnknownElement) < std::ssize(*ints)) {
     fact.partial_value = tensor.WithType(fact.type);
   }
 }
@@ -52,26 +53,30 @@ absl::StatusOr<std::vector<Fact>> InferFacts(Node node, std::span<const Fact> op
   }
   absl::InlinedVector<OpCall::Operand, 4> bound(operands.size());
   for (int i = 0; i < node.num_operands(); ++i) {
-    if (!node.operand(i)) continue;
-    const Fact& fact = operands[i];
-    bound[i] = {.type = fact.value ? &fact.value->type() : &fact.type,
-                .value = fact.value ? &*fact.value : nullptr,
-                .partial_value = fact.partial_value ? &*fact.partial_value : nullptr};
+    if (node.operand(i)) bound[i] = OperandOf(operands[i]);
   }
-  const Types stated = ResultTypes(node);
-  OpCall call = CallOf(node, bound, stated);
+  return InferFacts(CallOf(node, bound, ResultTypes(node)));
+}
+
+OpCall::Operand OperandOf(const Fact& fact) {
+  return {.type = fact.value ? &fact.value->type() : &fact.type,
+          .value = fact.value ? &*fact.value : nullptr,
+          .partial_value = fact.partial_value ? &*fact.partial_value : nullptr};
+}
+
+absl::StatusOr<std::vector<Fact>> InferFacts(OpCall call) {
   GRAFT_ASSIGN_OR_RETURN(const Types types, InferResults(call));
   std::vector<Fact> facts;
   for (const Type& type : types) facts.push_back({.type = type});
-  if (!node.has(Trait::kPure) || !std::ranges::all_of(types, IsSmall)) return facts;
+  if (!call.op->has(Trait::kPure) || !std::ranges::all_of(types, IsSmall)) return facts;
 
   call.results = types;
   if (IsWorthRunning(call)) {
     // A kernel that fails, as on a division by zero, leaves the values unknown.
     const absl::StatusOr<std::vector<Tensor>> values = Runtime().Run(call);
     for (size_t i = 0; values.ok() && i < facts.size(); ++i) facts[i].value = (*values)[i];
-  } else if (node.op().infer_values != nullptr) {
-    const std::vector<Tensor> values = node.op().infer_values(call);
+  } else if (call.op->infer_values != nullptr) {
+    const std::vector<Tensor> values = call.op->infer_values(call);
     for (size_t i = 0; i < std::min(values.size(), facts.size()); ++i) {
       SetPartlyKnown(facts[i], values[i]);
     }

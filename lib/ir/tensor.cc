@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <mutex>
 
 #include "absl/hash/hash.h"
 #include "lib/ir/elements.h"
@@ -14,6 +15,11 @@
 namespace graft {
 
 struct Tensor::Data {
+  struct AlignedCopy {
+    std::once_flag is_made;
+    std::vector<std::byte> bytes;
+  };
+
   Type type;
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
@@ -25,6 +31,8 @@ struct Tensor::Data {
   // Whether all elements are equal, kept as each user of a constant may ask. Used atomically.
   enum class Uniform : uint8_t { kNotKnown, kNo, kYes };
   mutable Uniform uniform = Uniform::kNotKnown;
+  // Null unless the bytes are not aligned.
+  std::unique_ptr<AlignedCopy> aligned = nullptr;
 };
 
 namespace {
@@ -33,9 +41,10 @@ std::string_view AsText(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-size_t AlignmentOf(DType dtype) {
+bool IsAligned(std::span<const std::byte> bytes, DType dtype) {
   const bool is_complex = dtype == DType::kComplex64 || dtype == DType::kComplex128;
-  return std::max(BitWidth(dtype) / (is_complex ? 16 : 8), 1);
+  const size_t alignment = std::max(BitWidth(dtype) / (is_complex ? 16 : 8), 1);
+  return reinterpret_cast<uintptr_t>(bytes.data()) % alignment == 0;
 }
 
 template <typename Number>
@@ -73,16 +82,29 @@ internal::OptionalList<List> WidenInts(const Tensor& tensor) {
 
 Tensor Tensor::View(Type type, std::span<const std::byte> bytes,
                     std::shared_ptr<const void> owner) {
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % AlignmentOf(type.dtype()) != 0) {
+  if (!IsAligned(bytes, type.dtype())) {
     auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
     bytes = *copy;
     owner = std::move(copy);
   }
+  return ViewUnaligned(std::move(type), bytes, std::move(owner));
+}
+
+Tensor Tensor::ViewUnaligned(Type type, std::span<const std::byte> bytes,
+                             std::shared_ptr<const void> owner) {
+  auto data = std::make_shared<Data>(Data{std::move(type), bytes, std::move(owner)});
+  data->fills_type = data->type.byte_size() == std::ssize(bytes);
+  if (!IsAligned(bytes, data->type.dtype())) data->aligned = std::make_unique<Data::AlignedCopy>();
   Tensor tensor;
-  const bool fills_type = type.byte_size() == std::ssize(bytes);
-  tensor.data_ = std::make_shared<const Data>(
-      Data{std::move(type), bytes, std::move(owner), {}, {}, fills_type});
+  tensor.data_ = std::move(data);
   return tensor;
+}
+
+const std::byte* Tensor::AlignedData() const {
+  if (!data_ || !data_->aligned) return bytes().data();
+  Data::AlignedCopy& copy = *data_->aligned;
+  std::call_once(copy.is_made, [&] { copy.bytes.assign(bytes().begin(), bytes().end()); });
+  return copy.bytes.data();
 }
 
 Tensor Tensor::Copy(Type type, std::span<const std::byte> bytes) {
@@ -202,7 +224,8 @@ std::optional<double> Tensor::splat() const {
 
 Tensor Tensor::WithType(Type type) const {
   if (is_opaque()) return Opaque(std::move(type), std::string(label()));
-  return View(std::move(type), data_->bytes, data_->owner ? data_->owner : data_);
+  const auto view = data_->aligned ? ViewUnaligned : View;
+  return view(std::move(type), data_->bytes, data_->owner ? data_->owner : data_);
 }
 
 size_t Tensor::Hash() const {

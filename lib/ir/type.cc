@@ -191,8 +191,9 @@ std::optional<Shape> Broadcast(const Shape& a, const Shape& b) {
   for (int back = 1; back <= rank; ++back) {
     const int64_t x = back <= a.rank() ? a[-back] : 1;
     const int64_t y = back <= b.rank() ? b[-back] : 1;
-    if (x != y && x != 1 && y != 1 && x != kDynamic && y != kDynamic) return std::nullopt;
-    dims[rank - back] = x == 1 || (x == kDynamic && y != 1) ? y : x;
+    if (x != y && x != 1 && y != 1 && x >= 0 && y >= 0) return std::nullopt;
+    // Of two different symbols, either may be 1.
+    dims[rank - back] = x == 1 ? y : y == 1 || x == y ? x : std::max({x, y, kDynamic});
   }
   return dims;
 }

@@ -99,14 +99,17 @@ Rule WithGuards(const Rule& rule, BeforeQuantizers before_quantizers, bool lower
                                                                        Edit& edit) -> Outcome {
     Outcome outcome = inner->callback()(match, edit);
     if (outcome.declined()) return outcome;
+    const Graph& graph = match.root().graph();
+    const Dialect& dialect = DialectOf(graph);
     for (const Node node : match.covered()) {
       // A lowering of a custom operator knows what effects that has.
       const bool is_known = lowers && node == match.root() && IsCustom(node);
       if (node.has_effects() && !node.has(Trait::kRunsGraphs) && !is_known)
         return Decline("it reads a variable");
+      if (!lowers && dialect.is_pinned && dialect.is_pinned(node))
+        return Decline("runtimes look for the operator where it is");
     }
-    const Graph& graph = match.root().graph();
-    if (const auto& is_sealed = DialectOf(graph).is_sealed; is_sealed && is_sealed(graph)) {
+    if (dialect.is_sealed && dialect.is_sealed(graph)) {
       return Decline("the graph belongs to a back end");
     }
     const absl::Status status = edit.status().ok() ? outcome.status() : edit.status();
@@ -171,6 +174,12 @@ bool IsEntryPoint(const Edit& edit) {
   auto& called = edit.context().state<CalledGraphs>().graphs;
   if (!called) called = FindCalledGraphs(*module);
   return module->is_exported(edit.graph()) && !called->contains(&edit.graph());
+}
+
+bool IsPinned(Node node) {
+  if (!node) return false;
+  const auto& is_pinned = DialectOf(node.graph()).is_pinned;
+  return is_pinned && is_pinned(node);
 }
 
 bool IsCustom(Node node) {

@@ -58,7 +58,7 @@ foreach(name graft-opt tflite-optimizer)
   graft_program(${name} SOURCES main.cc LIBRARIES graft::tool)
   if(NOT BUILD_SHARED_LIBS)  # Then plug-ins find all of Graft in the program.
     set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON LINK_LIBRARY_OVERRIDE
-      "WHOLE_ARCHIVE,graft_core,graft_eval,graft_meaning,graft_memory,graft_check,graft_relay,graft_tflite")
+      "WHOLE_ARCHIVE,graft_core,graft_eval,graft_meaning,graft_memory,graft_check,graft_onnx,graft_relay,graft_tflite")
   endif()
   # The loader looks for the C++ library's own symbols in each library that is named before it.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -4,6 +4,7 @@
 
 #include "graft/ir/status.h"
 #include "graft/ir/text.h"
+#include "graft/onnx/onnx.h"
 #include "graft/patterns/passes.h"
 #include "graft/relay/relay.h"
 #include "graft/tflite/targets.h"
@@ -28,6 +29,25 @@ Format Tflite() {
                  const Options&) { return tflite::Read(ops, file, std::move(owner)); },
       .write = [](const Module& module, const Format::Sink& sink,
                   const Options& options) { return tflite::Write(module, sink, {options.warn}); }};
+}
+
+Format Onnx() {
+  return {.name = ".onnx",
+          .ending = ".onnx",
+          .recognizes = onnx::IsModel,
+          .read =
+              [](const Registry& ops, Bytes file, std::shared_ptr<const void> owner,
+                 const Options& options) {
+                return onnx::Read(ops, file, std::move(owner),
+                                  {options.input, options.warn, options.count_bytes});
+              },
+          .write = [](const Module& module, const Format::Sink& sink,
+                      const Options&) { return onnx::Write(module, sink); },
+          .save =
+              [](const Module& module, const std::string& path, const Options& options,
+                 const auto& approve) {
+                return onnx::WriteFile(module, path, {options.input, approve});
+              }};
 }
 
 Format Relay() {
@@ -78,7 +98,8 @@ Format Picture() {
 absl::Status AddBuiltIns(Setup& setup) {
   GRAFT_RETURN_IF_ERROR(tflite::RegisterOps(setup.ops));
   GRAFT_RETURN_IF_ERROR(relay::RegisterOps(setup.ops));
-  setup.formats = {Tflite(), Relay(), TextForm(), Picture()};
+  GRAFT_RETURN_IF_ERROR(onnx::RegisterOps(setup.ops));
+  setup.formats = {Tflite(), Onnx(), Relay(), TextForm(), Picture()};
   setup.optimize = patterns::OptimizePasses();
   return patterns::RegisterPasses(setup.passes);
 }
@@ -96,11 +117,21 @@ void ShareVectors(Module& module) {
   if (module.dialect() == tflite::kDialect) module.attrs().Set("shares_vectors", true);
 }
 
-ByteSource FileForRuntimes(const Module& module) {
+std::vector<Interpreter> RuntimesFor(const Module& module) {
+  if (module.dialect() == onnx::kDialect) return {Interpreter::kOnnxRuntime};
+  if (module.dialect() == tflite::kDialect) return {Interpreter::kLiteRt, Interpreter::kMicro};
+  return {};
+}
+
+absl::Status SaveForRuntimes(const Module& module, const std::string& path) {
+  return module.dialect() == onnx::kDialect ? onnx::WriteFile(module, path) : tflite::WriteFile(module, path);
+}
+
+ByteSource TfliteFileOf(const Module& module) {
   if (module.dialect() != tflite::kDialect) return nullptr;
   return [&module](const ByteSink& sink) { return tflite::Write(module, sink); };
 }
 
-bool IsFileForRuntimes(Bytes file) { return tflite::IsModel(file); }
+bool IsTfliteFile(Bytes file) { return tflite::IsModel(file); }
 
 }  // namespace graft::tool

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "graft/tool/tool.h"
 #include "lib/support/system.h"
+#include "lib/tool/flags.h"
 
 namespace graft::tool {
 
@@ -17,9 +18,14 @@ absl::Status AddBuiltIns(Setup& setup);
 // Each operator's version, for a format that has such.
 std::map<std::string, int> OperatorVersions(const Module& module);
 
-// Writes the module as the runtimes of runtimes.h take it. Null if they run no such model.
-ByteSource FileForRuntimes(const Module& module);
-bool IsFileForRuntimes(Format::Bytes file);
+// The real runtimes that run the module, the usual one first.
+std::vector<Interpreter> RuntimesFor(const Module& module);
+// Writes the module as they take it.
+absl::Status SaveForRuntimes(const Module& module, const std::string& path);
+
+// Writes the module as a file that can be the input itself. Null for other formats.
+ByteSource TfliteFileOf(const Module& module);
+bool IsTfliteFile(Format::Bytes file);
 
 // Null for a dialect that TFLite Micro does not run.
 const Target* MicroTargetFor(const Module& module);

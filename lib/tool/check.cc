@@ -16,6 +16,12 @@ namespace {
 
 using Differences = absl::StatusOr<std::vector<eval::OutputDifference>>;
 
+std::pair<const char*, const char*> NameAndPackage(Interpreter runtime) {
+  if (runtime == Interpreter::kMicro) return {"TFLite Micro", "tflite-micro"};
+  if (runtime == Interpreter::kOnnxRuntime) return {"ONNX Runtime", "onnxruntime"};
+  return {"LiteRT", "ai-edge-litert"};
+}
+
 bool HasLossyRewrites(const PipelineReport& report) {
   return std::ranges::any_of(report.passes, [](const PassReport& pass) {
     return std::ranges::count(pass.report.rules, Exactness::kLossy, &RuleReport::exactness) > 0;
@@ -99,22 +105,24 @@ absl::Status Judge(const std::vector<eval::OutputDifference>& differences, bool 
 
 }  // namespace
 
-absl::Status CheckResult(const Module& before, const ByteSource& original, const Module& after,
-                         const PipelineReport& report, const Flags& flags, Console& console) {
-  const bool is_micro = flags.interpreter == Interpreter::kMicro;
-  std::string interpreter = is_micro ? "TFLite Micro" : "LiteRT";
-  Differences differences = absl::NotFoundError("it runs only TFLite models");
-  const bool tries_runtime =
-      flags.interpreter != Interpreter::kBuiltin && original && FileForRuntimes(after);
-  if (tries_runtime) differences = RunOnRuntime({before, original, after, flags});
+absl::Status CheckResult(const Original& original, const Module& after, const PipelineReport& report,
+                         const Flags& flags, Console& console) {
+  const Module& before = original.module;
+  const std::vector<Interpreter> runtimes = RuntimesFor(before);
+  const bool is_named = flags.interpreter != Interpreter::kBest;
+  const Interpreter runtime = is_named ? flags.interpreter : runtimes.empty() ? Interpreter::kLiteRt : runtimes.front();
+  const auto [name, package] = NameAndPackage(runtime);
+  std::string interpreter = name;
+  Differences differences = absl::NotFoundError(
+      Cat("it runs only ", runtime == Interpreter::kOnnxRuntime ? "ONNX" : "TFLite", " models"));
+  const bool tries_runtime = std::ranges::count(runtimes, runtime) > 0 && RuntimesFor(after) == runtimes;
+  if (tries_runtime) differences = RunOnRuntime({runtime, original, after, flags});
   if (absl::IsNotFound(differences.status())) {
-    if (flags.interpreter == Interpreter::kLiteRt || is_micro) {
-      const std::string advice =
-          Cat("; `pip install ", is_micro ? "tflite-micro" : "ai-edge-litert", "` installs it");
-      return Invalid(interpreter, " cannot be used: ", differences.status().message(),
-                     tries_runtime ? advice : "");
+    if (runtime != Interpreter::kBuiltin && (is_named || !flags.verify_inputs.empty())) {
+      return Invalid(name, " cannot be used: ", differences.status().message(),
+                     tries_runtime ? Cat("; `pip install ", package, "` installs it") : "");
     }
-    interpreter = Cat("the builtin interpreter", tries_runtime ? " (LiteRT is not installed)" : "");
+    interpreter = Cat("the builtin interpreter", tries_runtime ? Cat(" (", name, " is not installed)") : "");
     differences = RunOnEvaluator(before, after, flags.verify);
   }
 

@@ -9,13 +9,13 @@
 #include "lib/support/system.h"
 #include "lib/tool/console.h"
 #include "lib/tool/flags.h"
+#include "lib/tool/runtimes.h"
 
 namespace graft::tool {
 
 // Says which interpreter ran and what it found. A check that cannot be made, as when the original
-// does not run either, is a warning unless the flags are strict. `original` writes `before` for
-// the real runtimes, and is null if they cannot run it.
-absl::Status CheckResult(const Module& before, const ByteSource& original, const Module& after,
+// does not run either, is a warning unless the flags are strict.
+absl::Status CheckResult(const Original& original, const Module& after,
                          const PipelineReport& report, const Flags& flags, Console& console);
 
 }  // namespace graft::tool

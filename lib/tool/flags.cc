@@ -41,7 +41,7 @@ class HelpFormatter : public CLI::Formatter {
 class Parser {
  public:
   explicit Parser(const std::string& program)
-      : app_("Rewrites a .tflite model, Relay text or Graft's text form.", program) {
+      : app_("Rewrites a .tflite or .onnx model, Relay text or Graft's text form.", program) {
     app_.allow_extras();
     app_.formatter(std::make_shared<HelpFormatter>());
     app_.get_formatter()->column_width(32);
@@ -224,8 +224,8 @@ void DeclareOwnFlags(Parser& parser) {
   parser.Switch(kChecks, "check-rules",
                 "Look for counterexamples to the rules of --run, --optimize or all passes.\n"
                 "Needs no --input");
-  parser.Value(kChecks, "interpreter", "litert|micro|builtin",
-               "What --run-after-optimize and --verify use. Default: LiteRT where installed");
+  parser.Value(kChecks, "interpreter", "NAME",
+               "What --run-after-optimize and --verify use: litert, micro, onnxruntime or builtin.\n" "Default: LiteRT or ONNX Runtime where installed");
 
   parser.Value(kInsight, "report", "PATH", "Write sizes, and each rule's counts and time, as JSON");
   parser.Value(kInsight, "explain", "RULE", "Say where a rule nearly matched, and what stopped it");
@@ -406,13 +406,13 @@ absl::Status ReadChecks(const Parser& parser, Flags& flags) {
   const std::optional<std::string> name = parser.Text("interpreter");
   if (name == "litert") flags.interpreter = Interpreter::kLiteRt;
   if (name == "micro") flags.interpreter = Interpreter::kMicro;
+  if (name == "onnxruntime") flags.interpreter = Interpreter::kOnnxRuntime;
   if (name == "builtin") flags.interpreter = Interpreter::kBuiltin;
   if (name && flags.interpreter == Interpreter::kBest) {
-    return Invalid("--interpreter takes litert, micro or builtin, not \"", *name, "\"");
+    return Invalid("--interpreter takes litert, micro, onnxruntime or builtin, not \"", *name, "\"");
   }
   if (flags.verify_inputs.empty()) return absl::OkStatus();
-  if (!name) flags.interpreter = Interpreter::kLiteRt;
-  return name == "builtin" ? Invalid("--verify-inputs needs the interpreter litert or micro")
+  return name == "builtin" ? Invalid("--verify-inputs needs the interpreter litert, micro or onnxruntime")
                            : absl::OkStatus();
 }
 

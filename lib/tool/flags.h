@@ -19,7 +19,7 @@ namespace graft::tool {
 // The path that stands for standard input or output.
 inline constexpr std::string_view kStandardStream = "-";
 
-enum class Interpreter : uint8_t { kBest, kLiteRt, kMicro, kBuiltin };
+enum class Interpreter : uint8_t { kBest, kLiteRt, kMicro, kOnnxRuntime, kBuiltin };
 
 struct Flags {
   // The answer to --help, --show or --version. With one, nothing else is to be done.

@@ -27,7 +27,7 @@ constexpr std::array<Foreign, 15> kForeignFiles = {{
     {"GGUF", "a GGUF file"},
     {"LITERTLM", "a LiteRT-LM bundle"},
     {"\x08\x01\x12", "a TensorFlow SavedModel"},
-    {"\x08", "an ONNX model or another protocol buffer"},
+    {"\x08", "a protocol buffer of another kind"},
     {"\x80", "a Python pickle"},
     {"<!doctype html", "a web page"},
     {"<html", "a web page"},
@@ -37,14 +37,15 @@ constexpr std::array<Foreign, 15> kForeignFiles = {{
     {"\xb7\x9c\x04\x05\x4f\x8d\xe5\xf7", "a TVM parameter file (give it as --params)"},
 }};
 
+}  // namespace
+
 Format::Options OptionsOf(const Flags& flags, Console& console) {
   return {.comments = !flags.strip_comments,
           .types = flags.print_types,
           .warn = [&console](const std::string& text) { console.Warn(text); },
-          .weights = !flags.no_weights};
+          .weights = !flags.no_weights,
+          .input = flags.input == kStandardStream ? "" : flags.input};
 }
-
-}  // namespace
 
 absl::StatusOr<const Format*> InputFormat(const Setup& setup, const FileContents& file) {
   const absl::string_view text = absl::StripLeadingAsciiWhitespace(ToAbsl(file.text()));
@@ -79,8 +80,8 @@ const Format* OutputFormat(const Setup& setup, const Flags& flags, const Format&
 }
 
 absl::StatusOr<Module> ReadModel(const Registry& registry, const FileContents& file,
-                                 const Format& format, const Flags& flags, Console& console) {
-  Format::Options options = OptionsOf(flags, console);
+                                 const Format& format, const Flags& flags,
+                                 Format::Options options) {
   FileContents params;
   if (format.takes_params && !flags.params.empty()) {
     GRAFT_ASSIGN_OR_RETURN(params, LoadFile(flags.params));

@@ -19,8 +19,10 @@ absl::StatusOr<const Format*> InputFormat(const Setup& setup, const FileContents
 // By the ending of the name, or else that of the input. Null if it cannot do as the flags ask.
 const Format* OutputFormat(const Setup& setup, const Flags& flags, const Format& input);
 
+Format::Options OptionsOf(const Flags& flags, Console& console);
+
 absl::StatusOr<Module> ReadModel(const Registry& registry, const FileContents& file,
-                                 const Format& format, const Flags& flags, Console& console);
+                                 const Format& format, const Flags& flags, Format::Options options);
 absl::Status WriteModel(const Module& module, const Format& format, const Flags& flags,
                         DotOptions marks, Console& console, const ByteSink& sink);
 

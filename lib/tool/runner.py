@@ -1,6 +1,6 @@
-"""Runs one model on LiteRT or TFLite Micro. graft-opt starts this as a child process.
+"""Runs one model on LiteRT, TFLite Micro or ONNX Runtime. graft-opt starts this as a child.
 
-usage: runner.py MODEL builtin|xnnpack|micro RUNS FOLDER NPZ names|positions [INPUT TO SKIP ...]
+usage: runner.py MODEL builtin|xnnpack|micro|onnx RUNS FOLDER NPZ names|positions [INPUT TO SKIP...]
 
 It writes each output of each run to FOLDER/0, FOLDER/1, ..., and describes them in
 FOLDER/outputs.graft. Inputs come from NPZ, or are seeded if that is empty. They then take the
@@ -32,6 +32,8 @@ try:
 
     if sys.argv[2] == "micro":
         from tflite_micro import runtime
+    elif sys.argv[2] == "onnx":
+        import onnxruntime
     else:
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 except ImportError as error:
@@ -90,7 +92,7 @@ def seeded(label: str, run: int, shape: list[int], dtype: Any) -> Any:
     dtype = np.dtype(dtype)
     rng = np.random.default_rng([zlib.crc32(label.encode(errors="replace")), run])
     if dtype.kind in "OSU":
-        return np.full(shape, b"some words")
+        return np.full(shape, "some words", object) if sys.argv[2] == "onnx" else np.full(shape, b"some words")
     unit: Any = np.asarray(rng.random(shape, dtype=np.float32))
     if dtype.kind == "b" or (dtype.kind in "iu" and dtype.itemsize > 2):
         return np.asarray(unit < 0.5).astype(dtype)  # Valid as an index.
@@ -220,6 +222,79 @@ def run_on_micro(path: str, file: Flatbuffer, inputs: Inputs, skipped: set[str])
             yield f"output {detail['index']}", detail, model.get_output(detail["index"])
 
 
+def arrays_in(value: Any) -> list[Any]:
+    """The arrays of a tensor, a sequence, a map or an optional."""
+    if isinstance(value, dict):
+        return [np.array(list(value)), np.array(list(value.values()))]
+    if isinstance(value, list):
+        return [np.array(len(value)), *(array for item in value for array in arrays_in(item))]
+    return [np.array([] if value is None else value)]
+
+
+def onnx_details(model: Any, batch: int, size: int) -> dict[str, Detail]:
+    """The required inputs. An unknown size is `batch` if it, or its name, is on a first axis."""
+    firsts = {each.shape[0] for each in model.get_inputs() if each.shape} - {None, "?"}
+    details = {}
+    for index, each in enumerate(model.get_inputs()):
+        name = each.type.removeprefix("tensor(").removesuffix(")")
+        dtype = {"float": "float32", "string": "object"}.get(name, name)
+        if dtype not in np.sctypeDict:
+            raise ValueError(f"NumPy has no array for the input {each.name!r}, a {each.type}")
+        free = [n if isinstance(n, int) and n >= 0 else -1 for n in each.shape]
+        picks = [batch if i == 0 or n in firsts else size for i, n in enumerate(each.shape)]
+        details[str(index)] = {
+            "name": each.name,
+            "index": index,
+            "dtype": dtype,
+            "shape": np.where(np.less(free, 0), picks, free).astype(int),
+            "shape_signature": free,
+            "quantization": (0.0, 0),
+        }
+    return details
+
+
+def run_on_onnx_runtime(path: str, inputs: Inputs) -> Outputs:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Its own rewrites could hide a fault, or make one.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+
+    def run_at(batch: int, size: int) -> list[Any]:
+        details = onnx_details(model, batch, size)
+        names = [detail["name"] for detail in details.values()]
+        runs = inputs.feed(details, {})
+        return [model.run(None, dict(zip(names, data, strict=True))) for data in runs]
+
+    # A file does not say which sizes its model takes.
+    sizes = [(1, 32), (32, 32), (1, 256), (1, 512)]
+    if inputs.shapes or inputs.given is not None:
+        sizes = []
+    try:
+        model = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        results = None
+        while results is None and sizes:
+            try:
+                results = run_at(*sizes.pop(0))
+            except Exception:
+                inputs.shapes.clear()
+        results = results or run_at(1, 1)
+    except Exception as error:  # Those of ONNX Runtime have no other base class.
+        raise RuntimeError(error) from error
+    for values in results:
+        for i, (output, value) in enumerate(zip(model.get_outputs(), values, strict=True)):
+            for array in arrays_in(value):
+                yield f"output {i}", {"name": output.name, "quantization": (0.0, 0)}, array
+
+
+def run_on_tflite(path: str, kernels: str, inputs: Inputs, skip: tuple[str, ...]) -> Outputs:
+    file = Flatbuffer(path)
+    file.make_names_readable()
+    skipped = {readable(name.encode(errors="surrogateescape")).decode() for name in skip}
+    if kernels == "micro":
+        return run_on_micro(path, file, inputs, skipped)
+    return run_on_litert(path, kernels, inputs, skipped)
+
+
 def describe(label: str, detail: Detail, array: Any) -> tuple[str, bytes]:
     """An output as [label, type] in the text form, and its bytes."""
     array = np.asarray(array)
@@ -237,13 +312,11 @@ def main(model: str, kernels: str, runs: str, folder: str, npz: str, by: str, *s
     results = Path(folder)
     results.mkdir(exist_ok=True)
     shapes = results.parent / "shapes.json"
-    inputs, file = Inputs(int(runs), npz, shapes), Flatbuffer(model)
-    file.make_names_readable()
-    skipped = {readable(name.encode(errors="surrogateescape")).decode() for name in skip}
-    if kernels == "micro":
-        outputs = run_on_micro(model, file, inputs, skipped)
+    inputs = Inputs(int(runs), npz, shapes)
+    if kernels == "onnx":
+        outputs = run_on_onnx_runtime(model, inputs)
     else:
-        outputs = run_on_litert(model, kernels, inputs, skipped)
+        outputs = run_on_tflite(model, kernels, inputs, skip)
     entries = []
     for number, (label, detail, array) in enumerate(outputs):
         name = detail["name"] if by == "names" else ""

@@ -46,20 +46,20 @@ absl::StatusOr<Outputs> LoadOutputs(const std::string& folder) {
   return outputs;
 }
 
-// Runs `folder`/`name`.tflite. kAborted means that the runtime refused it, or crashed.
+// Leaves the results in `folder`/`name`. kAborted means that the runtime refused it, or crashed.
 absl::StatusOr<Outputs> Run(const std::string& folder, const std::string& name,
-                            const std::string& kernels, const RuntimeJob& job) {
+                            const std::string& model, const std::string& kernels, const RuntimeJob& job) {
   const std::string results = Cat(folder, "/", name);
   std::vector<std::string> command = {"python3",
                                       folder + "/runner.py",
-                                      results + ".tflite",
+                                      model,
                                       kernels,
                                       job.flags.verify ? "3" : "1",
                                       results,
                                       job.flags.verify_inputs,
                                       job.flags.compare.empty() ? "names" : "positions"};
-  for (int i = 0; i < job.before.num_graphs(); ++i) {
-    for (const Value input : job.before.graph(i).inputs()) {
+  for (int i = 0; i < job.before.module.num_graphs() && kernels != "onnx"; ++i) {
+    for (const Value input : job.before.module.graph(i).inputs()) {
       if (input.annotations().Find(kDefaultValue)) command.emplace_back(input.name());
     }
   }
@@ -106,19 +106,24 @@ absl::StatusOr<std::vector<eval::OutputDifference>> RunOnRuntime(const RuntimeJo
   const DeferredTermination until_the_folder_is_gone;
   GRAFT_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryDirectory());
   GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/runner.py", SourceOf(kRunner)));
-  GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/after.tflite", FileForRuntimes(job.after)));
+  const std::string ending = "." + job.after.dialect(), result = Cat(*folder, "/after", ending);
+  const std::string first = job.before.path.empty() ? Cat(*folder, "/before", ending) : job.before.path;
+  GRAFT_RETURN_IF_ERROR(SaveForRuntimes(job.after, result));
   absl::Status original;
   // Only XNNPACK has some custom operators, but it would hide faults that other kernels show.
   std::vector<std::string> kernel_sets = {"builtin", "xnnpack"};
-  if (job.flags.interpreter == Interpreter::kMicro) kernel_sets = {"micro"};
+  if (job.runtime == Interpreter::kMicro) kernel_sets = {"micro"};
+  if (job.runtime == Interpreter::kOnnxRuntime) kernel_sets = {"onnx"};
   for (const std::string& kernels : kernel_sets) {
     const auto start = std::chrono::steady_clock::now();
     // The result goes first, as it may have fixed the shapes of the inputs.
-    const absl::StatusOr<Outputs> after = Run(*folder, "after", kernels, job);
+    const absl::StatusOr<Outputs> after = Run(*folder, "after", result, kernels, job);
     if (after.ok() && !job.flags.verify) return std::vector<eval::OutputDifference>();
     if (!after.ok() && !absl::IsAborted(after.status())) return after.status();
-    if (original.ok()) GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/before.tflite", job.original));
-    const absl::StatusOr<Outputs> before = Run(*folder, "before", kernels, job);
+    if (original.ok() && job.before.path.empty()) {
+      GRAFT_RETURN_IF_ERROR(job.before.file ? SaveFile(first, job.before.file) : SaveForRuntimes(job.before.module, first));
+    }
+    const absl::StatusOr<Outputs> before = Run(*folder, "before", first, kernels, job);
     if (before.ok()) return after.ok() ? Compare(*before, *after) : after.status();
     if (!absl::IsAborted(before.status())) return before.status();
     original.Update(before.status());

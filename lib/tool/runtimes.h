@@ -1,4 +1,4 @@
-// Runs models on the real LiteRT or TFLite Micro, each in a Python child process. That keeps them
+// Runs models on the real LiteRT, TFLite Micro or ONNX Runtime, each in a Python child process. That keeps them
 // out of the build, and makes a crash of the runtime just a failed check.
 
 #ifndef GRAFT_LIB_TOOL_RUNTIMES_H_
@@ -15,10 +15,17 @@
 
 namespace graft::tool {
 
+// The model as it was read.
+struct Original {
+  const Module& module;
+  // Its own bytes or its own path, where a runtime can take those. They show faults of the reader.
+  ByteSource file = nullptr;
+  std::string path = {};
+};
+
 struct RuntimeJob {
-  // `original` writes the file that `before` was read from.
-  const Module& before;
-  ByteSource original;
+  Interpreter runtime;
+  const Original& before;
   const Module& after;
   // Without `verify`, `before` runs only to find out whom to blame.
   const Flags& flags;

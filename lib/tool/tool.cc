@@ -74,13 +74,16 @@ class Job {
     }
     output_format_ = OutputFormat(setup_, flags_, *format_);
     if (output_format_ == nullptr) return WrongCommand("--no-weights is for the text form, .graft");
+    int64_t bytes = std::ssize(input_.bytes);
+    Format::Options options = OptionsOf(flags_, console_);
+    options.count_bytes = [&](int64_t more) { bytes += more; };
     absl::StatusOr<Module>& module = module_ =
-        ReadModel(setup_.ops, input_, *format_, flags_, console_);
+        ReadModel(setup_.ops, input_, *format_, flags_, options);
     if (!module.ok()) return Within(module.status(), name);
     if (!flags_.compare.empty()) return Compare(*module);
 
     summary_.before = Measure(*module);
-    summary_.before.bytes = std::ssize(input_.bytes);
+    summary_.before.bytes = bytes;
     if (flags_.extracts())
       GRAFT_RETURN_IF_ERROR(Extract(*module, flags_.extract_inputs, flags_.extract_outputs));
     targets_.Choose(*module);
@@ -152,7 +155,9 @@ class Job {
     GRAFT_ASSIGN_OR_RETURN(const FileContents file, LoadFile(flags_.compare));
     const absl::StatusOr<const Format*> format = InputFormat(setup_, file);
     if (!format.ok()) return Within(format.status(), flags_.compare);
-    const absl::StatusOr<Module> other = ReadModel(setup_.ops, file, **format, flags_, console_);
+    Format::Options options = OptionsOf(flags_, console_);
+    options.input = flags_.compare;
+    const absl::StatusOr<Module> other = ReadModel(setup_.ops, file, **format, flags_, options);
     if (!other.ok()) return Within(other.status(), flags_.compare);
     GRAFT_RETURN_IF_ERROR(CheckTargets(*other));
     return Check(module, *other);
@@ -160,9 +165,12 @@ class Job {
 
   absl::Status Check(const Module& before, const Module& after) {
     console_.Progress("checking");
-    const bool is_the_file = IsFileForRuntimes(input_.bytes) && !flags_.extracts();
-    const ByteSource original = is_the_file ? SourceOf(input_.text()) : FileForRuntimes(before);
-    return CheckResult(before, original, after, summary_.pipeline, flags_, console_);
+    Original original = {before};
+    if (!format_->is_text && !flags_.extracts()) {
+      if (IsTfliteFile(input_.bytes)) original.file = SourceOf(input_.text());
+      if (format_->save && flags_.input != kStandardStream) original.path = flags_.input;
+    }
+    return CheckResult(original, after, summary_.pipeline, flags_, console_);
   }
 
   void MeasureMemory(const Module& module, Measures& measures) const {
@@ -178,11 +186,11 @@ class Job {
   // Converters share parts of a file that the writer keeps apart. True if the input is the result.
   bool AvoidGrowth(Module& module) const {
     if (!flags_.optimize || flags_.does_more() || flags_.freezes() || output_format_ != format_ ||
-        !IsFileForRuntimes(input_.bytes) || summary_.before.counts != summary_.after.counts) {
+        !IsTfliteFile(input_.bytes) || summary_.before.counts != summary_.after.counts) {
       return false;
     }
     size_t size = 0;
-    const ByteSource file = FileForRuntimes(module);
+    const ByteSource file = TfliteFileOf(module);
     if (!file([&](Format::Bytes bytes) { return size += bytes.size(), absl::OkStatus(); }).ok() ||
         size <= input_.bytes.size())
       return false;
@@ -192,6 +200,13 @@ class Job {
 
   absl::Status Write(Module& module) {
     console_.Progress("writing");
+    if (output_format_->save && flags_.output != kStandardStream) {
+      return output_format_->save(module, flags_.output, OptionsOf(flags_, console_),
+                                  [&](int64_t bytes) {
+                                    summary_.after.bytes = bytes;
+                                    return WriteReports(module);
+                                  });
+    }
     const bool copies = AvoidGrowth(module);
     const ByteSource model = [&](const ByteSink& sink) {
       const ByteSink counting = [&](std::span<const std::byte> bytes) {
@@ -202,15 +217,17 @@ class Job {
       return WriteModel(module, *output_format_, flags_,
                         MarksOf(module, regions_, targets_.named()), console_, counting);
     };
-    // These tell of a model that is written, and their failure leaves the old output in place.
-    return Save(flags_.output, model, [&] {
-      if (!flags_.memory_plot.empty()) {
-        GRAFT_ASSIGN_OR_RETURN(const memory::Arena arena, ArenaOf(module));
-        GRAFT_RETURN_IF_ERROR(Save(flags_.memory_plot, SourceOf(ToSvg(arena))));
-      }
-      if (flags_.report.empty()) return absl::OkStatus();
-      return Save(flags_.report, SourceOf(ToJson(summary_, console_.warnings())));
-    });
+    return Save(flags_.output, model, [&] { return WriteReports(module); });
+  }
+
+  // These tell of a model that is written, and their failure leaves the old output in place.
+  absl::Status WriteReports(const Module& module) const {
+    if (!flags_.memory_plot.empty()) {
+      GRAFT_ASSIGN_OR_RETURN(const memory::Arena arena, ArenaOf(module));
+      GRAFT_RETURN_IF_ERROR(Save(flags_.memory_plot, SourceOf(ToSvg(arena))));
+    }
+    if (flags_.report.empty()) return absl::OkStatus();
+    return Save(flags_.report, SourceOf(ToJson(summary_, console_.warnings())));
   }
 
   const Setup& setup_;

@@ -4,6 +4,7 @@ graft_library(generic_patterns PUBLIC_HEADERS_ONLY
     branches.cc
     broadcasts.cc
     callers.cc
+    captures.cc
     casts.cc
     clamps.cc
     composites.cc
@@ -32,6 +33,7 @@ graft_library(generic_patterns PUBLIC_HEADERS_ONLY
     shape_analysis.cc
     shapes.cc
     slices.cc
+    symbols.cc
     transposes.cc
     weights.cc
   PUBLIC graft::meaning graft::memory

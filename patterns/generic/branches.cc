@@ -65,8 +65,10 @@ Pass InlineConstantBranches() {
   return {
       .name = "InlineConstantBranches",
       .index = 108,
-      .description = "Replaces a conditional on a constant by the branch that it takes",
-      .stages = {{.rules = {InlineTakenBranch()}, .repeat = Repeat::kUntilStable, .is_lazy = true}},
+      .description =
+          "Replaces a conditional on a constant by its branch, and moves constants into graphs",
+      .stages = {{.rules = {InlineTakenBranch()}, .repeat = Repeat::kUntilStable, .is_lazy = true},
+                 {.rules = {NarrowCaptures()}, .is_lazy = true}},
       .post_hooks = {"DeadCodeElimination"},
   };
 }

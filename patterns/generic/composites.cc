@@ -56,6 +56,43 @@ Rule RecognizeGelu() {
                   kLocalRounding);
 }
 
+// x / 2 * (1 + erf(x / √2)) -> gelu(x)
+Rule RecognizeErfGelu() {
+  auto x = wildcard();
+  auto scaled = divide(x, scalar(std::numbers::sqrt2)) | mul(x, scalar(std::numbers::sqrt2 / 2));
+  auto gate = add(scalar(1), arithmetic(kErf, scaled));
+  return Equation("RecognizeErfGelu", product(x, gate, scalar(0.5)), arithmetic(kGelu, x),
+                  kLocalRounding);
+}
+
+// (x - mean(x)) / √(mean((x - mean(x))²) + ε) * s + b -> layer_normalization(x, s, b)
+Rule RecognizeLayerNormalization() {
+  auto x = wildcard(), scale = floats(), bias = floats();
+  auto epsilon = extract<SplatOf>(scalar(), "a number");
+  auto centered = sub(x, over_last_axis(Reduce::kMean, x));
+  auto variance = over_last_axis(Reduce::kMean, squared(centered));
+  auto scaled = mul(divide(centered, arithmetic(kSqrt, add(variance, epsilon))), scale);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const Shape row = {match[x].shape()[-1]};
+    Values operands = {match[x], match[scale]};
+    if (match.has(bias)) operands.push_back(match[bias]);
+    if (match[scale].shape() != row || operands.back().shape() != row ||
+        match.root().type().rank() != match[x].rank()) {
+      return Decline("a constant is not one number for each position of the last axis");
+    }
+    return edit.Replace(match.root(),
+                        Build(edit, Arithmetic{kLayerNormalization, operands, match[epsilon]}));
+  };
+  // The longer match wins, although the shorter one comes first in the graph.
+  const auto is_last = [](Node node) {
+    const Node next = node.result().has_one_use() ? (*node.result().uses().begin()).user : Node();
+    const auto map = AffineOf(next);
+    return !map || map->scales() || map->shift.shape() != Shape{node.type().shape()[-1]};
+  };
+  return {"RecognizeLayerNormalization", add(scaled, bias) | scaled.where("the end", is_last),
+          rewrite, kRounding};
+}
+
 // 1 / (1 + exp(-x)) -> logistic(x)
 Rule RecognizeLogistic() {
   auto x = wildcard();
@@ -202,9 +239,10 @@ Pass RecognizeComposites() {
       .index = 118,
       .description = "Replaces float formulas by hard swish, GELU, softmax, PReLU and the like",
       // The long formulas go first, before their parts are respelled.
-      .stages = {Guarded({RecognizeHardSwish(), RecognizeGelu(), RecognizeLogistic(),
-                          RecognizeSoftmax(), RecognizeLogSoftmax(), DropMaxBeforeSoftmax(),
-                          RecognizeL2Normalization(), RecognizePrelu()}),
+      .stages = {Guarded({RecognizeHardSwish(), RecognizeGelu(), RecognizeErfGelu(),
+                          RecognizeLayerNormalization(), RecognizeLogistic(), RecognizeSoftmax(),
+                          RecognizeLogSoftmax(), DropMaxBeforeSoftmax(), RecognizeL2Normalization(),
+                          RecognizePrelu()}),
                  Guarded({RecognizeAbs(), RecognizeLeakyRelu(), RecognizeRsqrt(),
                           DivideByRootToRsqrt(), PowerToSquare(), PowerToSqrt(),
                           RecognizeSquaredDifference()})},

@@ -117,6 +117,7 @@ Outcome Fold(const Match& match, Edit& edit) {
   if (std::ranges::none_of(node.results(), &Value::has_uses)) return Decline("nothing uses it");
   const bool fold_all = edit.context().option(kFoldAll).as_bool();
   if (!fold_all && ExpandsWeights(node)) return Decline("it expands compressed weights");
+  if (!fold_all && IsPinned(node)) return Decline("runtimes look for the operator where it is");
 
   Growth& growth = edit.context().state<Growth>();
   const int64_t freed = OperandBytes(node);
@@ -124,8 +125,8 @@ Outcome Fold(const Match& match, Edit& edit) {
   if (!fold_all) {
     limits.max_graph_calls = 10'000;
     limits.max_work = kMostWork;
-    // A reshaped constant shares the bytes of the original.
-    if (!node.has(Trait::kReshapes)) limits.max_result_bytes = freed + kHarmlessBytes;
+    const bool is_free = node.has(Trait::kReshapes) && DialectOf(node.graph()).shares_buffers;
+    if (!is_free) limits.max_result_bytes = freed + kHarmlessBytes;
   }
   limits.max_result_bytes =
       std::min(limits.max_result_bytes, kMaxAddedBytes - growth.bytes + freed);

@@ -185,6 +185,7 @@ Rule ReuseEarlierResult() {
     if (seen.empty()) seen.reserve(edit.graph().num_operators());
     const Node earlier = seen.insert(Computation(node)).first->node;
     if (earlier == node) return Decline("it is the first of its kind");
+    if (IsPinned(node)) return Decline("runtimes look for the operator where it is");
     for (int i = 0; i < node.num_results(); ++i) {
       if (node.result(i).is_output() && earlier.result(i).is_output()) {
         return Decline("two outputs would become one tensor");

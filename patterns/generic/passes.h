@@ -53,6 +53,8 @@ absl::Status RenewMemoryPlan(Module& module);
 
 // Parts of those passes that have a file of their own.
 std::vector<Stage> RegionStages();
+Stage SymbolStage();
+Rule NarrowCaptures();
 Rule RemoveExplicitBroadcast();
 Rule RemoveBroadcastBeforeMatMul();
 

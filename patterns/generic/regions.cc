@@ -37,7 +37,7 @@ Region GrowRegion(Edit& edit, Node start, bool may_round) {
   const auto join = [&](Node node, bool as_producer) {
     if (!node.is_operator() || examined.contains(node)) return;
     auto layout = LayoutOf(node);
-    if (!layout || (!region.empty() && layout->rank != rank)) return;
+    if (!layout || (!region.empty() && layout->rank != rank) || IsPinned(node)) return;
     rank = layout->rank;
     if (layout->rounds && (!may_round || FeedsQuantizer(edit, node))) return;
     if (as_producer && !layout->dropped.empty()) return;

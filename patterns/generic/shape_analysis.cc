@@ -189,7 +189,8 @@ class ShapeFacts::Prover {
       return *std::move(followed);
     }
     for (const GraphRef callee : GraphsIn(node.attrs())) {
-      if (const Graph* graph = module_.Find(callee)) AddRoot(*graph);
+      const Graph* graph = module_.Find(callee);
+      if (graph != nullptr) GRAFT_RETURN_IF_ERROR(Enter(*graph, node, operands));
     }
     if (node.num_results() == 0) return Facts();
 
@@ -209,6 +210,23 @@ class ShapeFacts::Prover {
     return results;
   }
 
+  // For a graph that `node` runs in a way that is not known here. Only what it captures is.
+  absl::Status Enter(const Graph& graph, Node node, const Facts& operands) {
+    const int64_t count = node.attrs()[kCapturesAttr].as_int();
+    if (count < 1 || count > std::min(graph.num_inputs(), node.num_operands()) ||
+        !CanFollow(graph)) {
+      return AddRoot(graph), absl::OkStatus();
+    }
+    Facts inputs;
+    for (const Value input : graph.inputs()) inputs.push_back({input.type()});
+    std::copy(operands.end() - count, operands.end(), inputs.end() - count);
+    return Call(graph, inputs).status();
+  }
+
+  bool CanFollow(const Graph& graph) const {
+    return active_.size() < kMaxNesting && std::ranges::find(active_, &graph) == active_.end();
+  }
+
   static absl::Status WithOperands(const absl::Status& error, Node node, const Facts& operands) {
     if (absl::IsUnimplemented(error)) return error;
     std::string shapes;
@@ -223,8 +241,7 @@ class ShapeFacts::Prover {
   const Graph* Callee(Node node, std::string_view key, int inputs, int outputs) const {
     const Graph* graph = module_.Find(node.attr(key).as_graph());
     const bool can_follow = graph != nullptr && graph->num_inputs() == inputs &&
-                            graph->num_outputs() == outputs && active_.size() < kMaxNesting &&
-                            std::ranges::find(active_, graph) == active_.end();
+                            graph->num_outputs() == outputs && CanFollow(*graph);
     return can_follow ? graph : nullptr;
   }
 
@@ -260,9 +277,15 @@ class ShapeFacts::Prover {
 
   absl::StatusOr<Facts> Branch(const Graph& yes, const Graph& no, const Facts& operands) {
     const Facts inputs(operands.begin() + 1, operands.end());
+    if (const std::optional<bool> taken = TruthOf(operands[0])) {
+      // The other branch needs its shapes too, but may be written for other sizes.
+      const size_t depth = active_.size();
+      Call(*taken ? no : yes, inputs).IgnoreError();
+      active_.resize(depth);
+      return Call(*taken ? yes : no, inputs);
+    }
     GRAFT_ASSIGN_OR_RETURN(Facts if_true, Call(yes, inputs));
-    GRAFT_ASSIGN_OR_RETURN(Facts if_false, Call(no, inputs));
-    if (const std::optional<bool> taken = TruthOf(operands[0])) return *taken ? if_true : if_false;
+    GRAFT_ASSIGN_OR_RETURN(const Facts if_false, Call(no, inputs));
     return Join(std::move(if_true), if_false);
   }
 

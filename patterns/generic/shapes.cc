@@ -236,7 +236,8 @@ Pass RefineShapes() {
           .index = 102,
           .description = "Folds shape arithmetic as far as dynamic dimensions, which stay, allow",
           .stages = {{.rules = {NarrowShape()}},
-                     {.rules = {FoldKnownIntegers()}, .order = Order::kConsumersFirst}}};
+                     {.rules = {FoldKnownIntegers()}, .order = Order::kConsumersFirst},
+                     SymbolStage()}};
 }
 
 }  // namespace graft::patterns

@@ -2,6 +2,9 @@
 //
 // Besides types, facts hold small values, wholly or in part. That is how a reshape whose target is
 // computed from another value's shape gets its own. Walking a graph is left to the caller.
+//
+// For operators with Trait::kTakesSymbols, a dimension below kDynamic is a symbol: a size that is
+// not known, but the same wherever that number stands.
 
 #ifndef GRAFT_EVAL_FACTS_H_
 #define GRAFT_EVAL_FACTS_H_
@@ -13,6 +16,7 @@
 
 #include "absl/status/statusor.h"
 #include "graft/ir/node.h"
+#include "graft/ir/op.h"
 #include "graft/ir/tensor.h"
 #include "graft/ir/type.h"
 
@@ -22,10 +26,22 @@ namespace graft::eval {
 // Results with more elements than this are not worked out.
 inline constexpr int64_t kMaxFactElements = 256;
 
+// The last symbol. It also bounds the marks of a partial value.
+inline constexpr int64_t kLastSymbol = -(1 << 24);
+
+// Whether an element of a partial value is a mark. OpCall::kUnknownElement says nothing, and those
+// above it say that the element is a size: kDynamic or a symbol.
+constexpr bool IsMark(int64_t element) {
+  return element >= OpCall::kUnknownElement && element <= OpCall::kUnknownElement - kLastSymbol;
+}
+// The mark of an unknown size, and the other way round. kUnknownElement gives 0.
+constexpr int64_t MarkOf(int64_t size) { return OpCall::kUnknownElement - size; }
+constexpr int64_t SizeOf(int64_t mark) { return OpCall::kUnknownElement - mark; }
+
 struct Fact {
   Type type;
   std::optional<Tensor> value = {};
-  // Only without `value`: integers of which some are OpCall::kUnknownElement.
+  // Only without `value`: integers of which some are marks.
   std::optional<Tensor> partial_value = {};
 
   // The value's type, and its data if it is a constant. The handle may be null.

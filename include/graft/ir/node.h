@@ -77,6 +77,9 @@ inline constexpr std::string_view kSharedBuffer = "shared_buffer";
 
 // An attribute. If it is true, this use of an operator has no effects, whatever its traits say.
 inline constexpr std::string_view kPureAttr = "graft.pure";
+// An attribute of an operator that runs graphs: so many of its last operands are the last inputs of
+// each of them, on every run, and serve nothing else.
+inline constexpr std::string_view kCapturesAttr = "graft.captures";
 
 // A place in the source from which a model was made.
 struct Location {

@@ -67,6 +67,8 @@ enum class Trait : uint32_t {
   kLoop = 1U << 11U,
   // Rounds floats to coarse steps, even if no type says so.
   kQuantizes = 1U << 12U,
+  // Its type rule and its value rule pass on symbols for unknown sizes; see eval/facts.h.
+  kTakesSymbols = 1U << 13U,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

@@ -79,6 +79,10 @@ class Tensor {
   // copied. A size that does not fit the type is found by `is_well_formed` and by `Verify`.
   static Tensor View(Type type, std::span<const std::byte> bytes,
                      std::shared_ptr<const void> owner);
+  // The same for a file that does not align its data. Only `elements` then makes a copy, once, and
+  // `bytes` may lie anywhere.
+  static Tensor ViewUnaligned(Type type, std::span<const std::byte> bytes,
+                              std::shared_ptr<const void> owner);
   static Tensor Copy(Type type, std::span<const std::byte> bytes);
   // Takes over the memory of `elements`, which hold the stored form of `type`.
   template <typename T>
@@ -117,7 +121,7 @@ class Tensor {
   template <typename T>
   std::span<const T> elements() const {
     if (dtype() != kDTypeOf<T>) return {};
-    return {reinterpret_cast<const T*>(bytes().data()), bytes().size() / sizeof(T)};
+    return {reinterpret_cast<const T*>(AlignedData()), bytes().size() / sizeof(T)};
   }
   // The stored elements, widened, in a `std::optional`. Nothing if the tensor is opaque or holds
   // another kind of element.
@@ -139,6 +143,9 @@ class Tensor {
 
  private:
   struct Data;
+
+  const std::byte* AlignedData() const;
+
   std::shared_ptr<const Data> data_;
 };
 

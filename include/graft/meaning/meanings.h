@@ -136,11 +136,16 @@ struct Arithmetic {
     kHardSwish, kTanhGelu,
     // Along the last axis. The norm is at least 1e-6.
     kSoftmax, kLogSoftmax, kL2Normalization,
+    // Along the last axis too, of an input, a scale and perhaps a bias.
+    kLayerNormalization,
+    kErf, kGelu,
   };
   // clang-format on
   Kind kind = kAdd;
   Values operands;
-  double factor = 1;  // Of the negative part for kLeakyRelu, and of the operand for kSoftmax.
+  // Of the negative part for kLeakyRelu, and of the operand for kSoftmax. For kLayerNormalization,
+  // what is added to the variance.
+  double factor = 1;
 };
 
 // The result has the type of the input.

@@ -29,8 +29,9 @@ enum class BeforeQuantizers : uint8_t { kDecline, kAllow, kCountAsLossy };
 bool FeedsQuantizer(const Edit& edit, Node node);
 
 // A stage that runs `rules` until they settle. Each of them also declines a match that reads a
-// variable, a sealed graph, a use that a helper does not support, and an edit that would bloat the
-// file. A wrong edit is an error, unless the file states types that contradict each other.
+// variable, a pinned node, a sealed graph, a use that a helper does not support, and an edit that
+// would bloat the file. A wrong edit is an error, unless the file states types that contradict each
+// other.
 Stage Guarded(const std::vector<Rule>& rules,
               BeforeQuantizers before_quantizers = BeforeQuantizers::kDecline);
 // The same for one dialect. In a pass that it extends, the rules join those of the last stage.
@@ -55,6 +56,8 @@ bool IsEntryPoint(const Edit& edit);
 
 // Whether the operator is the application's own; see `Dialect::custom_prefix`.
 bool IsCustom(Node node);
+// See `Dialect::is_pinned`.
+bool IsPinned(Node node);
 
 }  // namespace graft::kit
 #pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "graft/eval/facts.h"
 #include "graft/ir/module.h"
 #include "graft/pass/pass.h"
 #include "graft/pass/pipeline.h"
@@ -35,6 +36,10 @@ int64_t CountMultiplications(const Module& module);
 // For a rule: whether the shape that `value` states follows from the inputs of its module, at every
 // size that they can have.
 bool HasProvedShape(const Edit& edit, Value value);
+
+// For a rule: what is known of `value`, with symbols for its unknown sizes (see eval/facts.h). They
+// come from operators with Trait::kTakesSymbols, and hold within its graph and this run.
+eval::Fact SymbolicFactOf(const Edit& edit, Value value);
 
 }  // namespace graft::patterns
 #pragma GCC visibility pop

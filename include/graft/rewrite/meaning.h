@@ -67,6 +67,11 @@ struct Dialect {
   bool has_quantized_types = false;
   // See meaning/sketch.h.
   std::function<void(Sketch&)> sketch = nullptr;
+
+  // Whether runtimes look for the node in a group that they run as one. Built-in rules leave it.
+  std::function<bool(Node)> is_pinned = nullptr;
+  // Whether a file holds equal bytes once, even for constants of different shapes.
+  bool shares_buffers = true;
 };
 
 // How some operators of a dialect stand for the meaning `M`.

@@ -28,6 +28,10 @@ struct Format {
     bool weights = true;
     // The regions and the refusals, for a picture.
     DotOptions marks = {};
+    // The input's path. Empty for standard input.
+    std::string input = {};
+    // Hears the size of each further file that is read with the model.
+    std::function<void(int64_t)> count_bytes = nullptr;
   };
   using Bytes = std::span<const std::byte>;
   using Sink = std::function<absl::Status(Bytes)>;
@@ -48,6 +52,12 @@ struct Format {
   bool takes_params = false;
   // If it is given, --strip-comments alone runs this on any text, even one that cannot be read.
   std::function<std::string(std::string_view)> strip_comments = nullptr;
+
+  // For a model that may take several files: it serves in place of `write` where there is a path.
+  // It must call `approve` with their size before the old ones go, and keep those if that fails.
+  std::function<absl::Status(const Module&, const std::string& path, const Options&,
+                             const std::function<absl::Status(int64_t)>& approve)>
+      save = nullptr;
 };
 
 }  // namespace graft::tool

@@ -37,7 +37,7 @@ std::optional<Arithmetic> ReadArithmetic(Node node, Arithmetic::Kind kind) {
 }
 
 Value BuildArithmetic(Edit& edit, const Arithmetic& wanted) {
-  const std::string_view name = kFunctions[wanted.kind];
+  const std::string_view name = wanted.kind < kFunctions.size() ? kFunctions[wanted.kind] : "";
   if (wanted.kind == Arithmetic::kLeakyRelu)
     return edit.Op(name, wanted.operands, {{"alpha", wanted.factor}});
   return name.empty() || wanted.factor != 1 ? Value() : edit.Op(name, wanted.operands);

@@ -108,6 +108,7 @@ std::optional<Arithmetic> ReadFirstSelect(Node node) {
 Value BuildArithmetic(Edit& edit, const Arithmetic& wanted, std::string_view activation) {
   using enum Arithmetic::Kind;
   const auto& [kind, operands, factor] = wanted;
+  if (kind >= kFunctions.size()) return {};
   int rank = 0;
   for (const Value operand : operands)
     rank = operand.rank() < 0 ? INT32_MAX : std::max(rank, operand.rank());

@@ -4,11 +4,11 @@
 #include <array>
 #include <utility>
 
-#include "graft/eval/evaluator.h"
 #include "graft/eval/facts.h"
 #include "graft/ir/status.h"
 #include "lib/eval/elementwise.h"
 #include "lib/eval/numbers.h"
+#include "lib/eval/partial.h"
 #include "lib/support/strings.h"
 #include "lib/tflite/ops/tables.h"
 
@@ -19,44 +19,14 @@ constexpr int64_t kUnknown = OpCall::kUnknownElement;
 
 absl::Status CannotTell() { return absl::UnknownError(""); }
 
-bool HoldsSizes(const Type& type) {
-  const int64_t count = type.shape().num_elements();
-  return (type.dtype() == DType::kInt32 || type.dtype() == DType::kInt64) && !type.is_quantized() &&
-         count != kDynamic && count <= eval::kMaxFactElements;
-}
-
-absl::StatusOr<Tensor> PartlyKnown(const OpCall& call, int i) {
-  if (!HoldsSizes(call.type(i))) return CannotTell();
-  if (call.value(i) != nullptr) return *call.value(i);
-  if (call.operands[i].partial_value != nullptr) return *call.operands[i].partial_value;
-  return Tensor::FromInts(call.type(i), std::span(&kUnknown, 1));
-}
-
-// Runs the kernel with `values` in place of the operands from `first` on.
-absl::StatusOr<Tensors> RunWith(OpCall call, int first, const Tensors& values) {
-  std::vector<OpCall::Operand> operands(call.operands.begin(), call.operands.end());
-  for (const Tensor& value : values) operands[first++] = {.type = &value.type(), .value = &value};
-  call.operands = operands;
-  return eval::Runtime().Run(call);
-}
-
-// The mark of an unknown element is copied like any other. Indices must be known.
-absl::StatusOr<Tensors> Moves(const OpCall& call, int first, int last) {
-  if (call.results.empty() || !HoldsSizes(call.results[0])) return CannotTell();
-  Tensors values;
-  for (int i = first; i <= last; ++i) {
-    GRAFT_ASSIGN_OR_RETURN(values.emplace_back(), PartlyKnown(call, i));
-  }
-  return RunWith(call, first, values);
-}
-
-absl::StatusOr<Tensors> MovesFirst(const OpCall& call) { return Moves(call, 0, 0); }
-absl::StatusOr<Tensors> MovesSecond(const OpCall& call) { return Moves(call, 1, 1); }
-absl::StatusOr<Tensors> MovesFirstTwo(const OpCall& call) { return Moves(call, 0, 1); }
+// Indices must be known.
+absl::StatusOr<Tensors> MovesFirst(const OpCall& call) { return eval::MoveMarks(call, 0, 0); }
+absl::StatusOr<Tensors> MovesSecond(const OpCall& call) { return eval::MoveMarks(call, 1, 1); }
+absl::StatusOr<Tensors> MovesFirstTwo(const OpCall& call) { return eval::MoveMarks(call, 0, 1); }
 absl::StatusOr<Tensors> MovesAll(const OpCall& call) {
-  return Moves(call, 0, call.num_operands() - 1);
+  return eval::MoveMarks(call, 0, call.num_operands() - 1);
 }
-absl::StatusOr<Tensors> Selects(const OpCall& call) { return Moves(call, 1, 2); }
+absl::StatusOr<Tensors> Selects(const OpCall& call) { return eval::MoveMarks(call, 1, 2); }
 
 // An element is unknown if one that it is computed from is.
 absl::StatusOr<Tensor> Elementwise(const OpCall& call) {
@@ -64,16 +34,16 @@ absl::StatusOr<Tensor> Elementwise(const OpCall& call) {
   Tensors marked;
   Tensors harmless;
   for (int i = 0; i < call.num_operands(); ++i) {
-    GRAFT_ASSIGN_OR_RETURN(marked.emplace_back(), PartlyKnown(call, i));
+    GRAFT_ASSIGN_OR_RETURN(marked.emplace_back(), eval::PartlyKnown(call, i));
     GRAFT_ASSIGN_OR_RETURN(
         harmless.emplace_back(),
-        eval::MapInts(marked.back(), dtype, [](int64_t x) { return x == kUnknown ? 1 : x; }));
+        eval::MapInts(marked.back(), dtype, [](int64_t x) { return eval::IsMark(x) ? 1 : x; }));
   }
-  GRAFT_ASSIGN_OR_RETURN(Tensors results, RunWith(call, 0, harmless));
+  GRAFT_ASSIGN_OR_RETURN(Tensors results, eval::RunWith(call, 0, harmless));
   for (const Tensor& operand : marked) {
     GRAFT_ASSIGN_OR_RETURN(results[0],
                            eval::ZipInts(results[0], operand, dtype, [](int64_t result, int64_t x) {
-                             return x == kUnknown ? kUnknown : result;
+                             return eval::IsMark(x) ? kUnknown : result;
                            }));
   }
   return results[0];
@@ -93,7 +63,7 @@ absl::StatusOr<Tensor> PartialRankOf(const OpCall& call) {
 }
 
 absl::StatusOr<Tensor> PartialZerosLike(const OpCall& call) {
-  if (!HoldsSizes(call.results[0])) return CannotTell();
+  if (!eval::HoldsSizes(call.results[0])) return CannotTell();
   return Tensor::FromInts(call.results[0], std::array<int64_t, 1>{0});
 }
 

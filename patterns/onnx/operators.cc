@@ -1,0 +1,117 @@
+// Operators and spellings that no other format has.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "graft/patterns/generic.h"
+#include "onnx/families.h"
+
+namespace graft::patterns::ox {
+namespace {
+
+constexpr int64_t kOpsetOfHardSwish = 14;
+
+// Identity(x) -> x, and Dropout(x) -> x outside training
+Rule RemoveCopy() {
+  auto x = wildcard();
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    if (match.root().result(1).has_uses()) return Decline("its mask is used");
+    return Forward(edit, match.root(), match[x]);
+  };
+  return {"RemoveCopy", is_op({"onnx.Identity", "onnx.Dropout"})(x, variadic()), rewrite};
+}
+
+// CastLike(x, y) -> Cast(x), so that y need not be computed
+Rule ResolveCastLike() {
+  auto cast = extract<As<Cast>>(is_op("onnx.CastLike"), "between known types");
+  return {"ResolveCastLike", cast,
+          [=](const Match& match, Edit& edit) {
+            return edit.Replace(match.root(), Build(edit, match[cast]));
+          },
+          kLocal};
+}
+
+// x * HardSigmoid(x, 1/6, 1/2) -> HardSwish(x)
+Rule JoinHardSwish() {
+  auto x = wildcard();
+  auto gate = is_op("onnx.HardSigmoid")(x).where("that of a hard swish", [](Node node) {
+    return std::abs((6 * node.attr("alpha").as_float()) - 1) < 1e-5 &&
+           node.attr("beta").as_float() == 0.5 && onnx::OpsetOf(node.graph()) >= kOpsetOfHardSwish;
+  });
+  return Equation("JoinHardSwish", mul(x, gate), arithmetic(Arithmetic::kHardSwish, x),
+                  kLocalRounding);
+}
+
+// a · b + c -> Gemm(a, b, c), for matrices
+Rule FuseGemm() {
+  auto product = is_a<MatMul>().has_rank(2).has_dtype({DType::kFloat32, DType::kFloat16});
+  auto c = wildcard();
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const auto [a, b, transposes_a, transposes_b] = match[product];
+    const Shape full = SymbolicFactOf(edit, match[product.value()]).type.shape();
+    if (Broadcast(SymbolicFactOf(edit, match[c]).type.shape(), full) != full ||
+        match[c] == match[product.value()] ||
+        (Enlarges(match[c], match[product.value()]) &&
+         std::ranges::count(full.dims(), kDynamic) > 0)) {
+      return Decline("the addend may enlarge the product");
+    }
+    return ReplaceByOp(edit, match.root(), "onnx.Gemm", {a, b, match[c]},
+                       {{"transA", int{transposes_a}}, {"transB", int{transposes_b}}});
+  };
+  return {"FuseGemm", is_op("onnx.Add")(product, c), rewrite, kRounding};
+}
+
+// Gemm(aᵀ, b, c) -> Gemm(a, b, c, transA), and likewise for b
+Rule FoldTransposeIntoGemm() {
+  auto x = wildcard().has_rank(2);
+  auto turned = is_a<Transpose>(x);
+  auto gemm = is_op("onnx.Gemm").commutative()(turned, wildcard(), wildcard());
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    if (match[turned].permutation.is_identity()) return Decline("it swaps nothing");
+    const Node root = match.root();
+    const int side = root.operand(0) == match[turned.value()] ? 0 : 1;
+    const char* flag = side == 0 ? "transA" : "transB";
+    return ReplaceByClone(edit, root, root, WithOperand(root, side, match[x]),
+                          {{flag, int{!root.attr(flag).as_bool()}}});
+  };
+  return {"FoldTransposeIntoGemm", gemm, rewrite, kLocalRounding};
+}
+
+// ConcatFromSequence(SequenceConstruct(parts)) -> Concat(parts)
+Rule JoinWithoutSequence() {
+  auto parts = variadic();
+  auto join = is_op("onnx.ConcatFromSequence")(is_op("onnx.SequenceConstruct")(parts).shared());
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const Node root = match.root();
+    if (root.attr("new_axis").as_bool()) return Decline("it takes an operator for each part");
+    return ReplaceByOp(edit, root, "onnx.Concat", match[parts], {{"axis", root.attr("axis")}});
+  };
+  return {"JoinWithoutSequence", join, rewrite, kLocal};
+}
+
+// SequenceAt(SequenceConstruct(parts), i) -> parts[i]
+Rule PickWithoutSequence() {
+  auto parts = variadic();
+  auto position = extract<IntsOf>(is_constant(), "an integer");
+  auto pick = is_op("onnx.SequenceAt")(is_op("onnx.SequenceConstruct")(parts).shared(), position);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const std::vector<Value> all = match[parts];
+    const auto index = match[position].size() == 1
+                           ? NormalizeAxis(match[position][0], static_cast<int>(all.size()))
+                           : std::nullopt;
+    return index ? Forward(edit, match.root(), all[*index]) : Decline("there is no such position");
+  };
+  return {"PickWithoutSequence", pick, rewrite, kLocal};
+}
+
+}  // namespace
+
+Stage CompositeStage() { return ForOnnx({JoinHardSwish()}); }
+Stage LinearStage() { return ForOnnx({FuseGemm(), FoldTransposeIntoGemm()}); }
+Stage NoOpStage() { return ForOnnx({RemoveCopy(), ResolveCastLike()}); }
+Stage SequenceStage() { return ForOnnx({JoinWithoutSequence(), PickWithoutSequence()}); }
+
+}  // namespace graft::patterns::ox
