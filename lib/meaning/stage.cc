@@ -61,7 +61,7 @@ class Quantizers {
     for (const Value result : node.results()) {
       for (const auto [user, index] : result.uses()) {
         if (!user && module != nullptr && !module->is_exported(node.graph())) return true;
-        if (!user) continue;
+        if (!user || user.has(Trait::kMeasures)) continue;
         if (QuantizesFloats(user) || user.has_effects()) return true;
         const auto known = feeds_.find(user);
         if (known == feeds_.end()) {

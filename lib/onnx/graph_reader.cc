@@ -17,6 +17,7 @@
 #include "lib/eval/partial.h"
 #include "lib/onnx/attributes.h"
 #include "lib/onnx/keys.h"
+#include "lib/onnx/ops/operands.h"
 #include "lib/onnx/opsets.h"
 #include "lib/onnx/types.h"
 #include "lib/support/strings.h"
@@ -88,7 +89,9 @@ class GraphReader {
         ref_{reading.module.num_graphs()},
         graph_(reading.module.AddGraph(std::string(source.name))) {}
 
-  absl::StatusOr<GraphRef> ReadGraph(std::span<const Passed> captures) {
+  // `ranks` are those that its first inputs are known to have, or -1.
+  absl::StatusOr<GraphRef> ReadGraph(std::span<const Passed> captures, Dims ranks = {}) {
+    ranks_ = std::move(ranks);
     if (!source_.rest.empty()) graph_.attrs().Set(key::kFields, source_.rest);
     GRAFT_RETURN_IF_ERROR(ReadInputsAndWeights());
     return ReadBody(captures, source_.outputs);
@@ -108,8 +111,8 @@ class GraphReader {
                                     std::span<const Named> outputs) {
     if (arguments_ != nullptr) reading_.room -= kNodesPerGraph + std::ssize(source_.nodes);
     if (reading_.room < 0) {
-      return absl::ResourceExhaustedError(Cat("the calls of functions expand to more than ",
-                                              Reading::kMostExpandedNodes, " nodes"));
+      return absl::ResourceExhaustedError(
+          Cat("functions and loops expand to more than ", Reading::kMostExpandedNodes, " nodes"));
     }
     if (++reading_.depth > kMaxNesting) {
       return absl::ResourceExhaustedError(Cat("graphs and calls are nested more than ", kMaxNesting,
@@ -180,7 +183,9 @@ class GraphReader {
       stated.annotations.Set(kDefaultValue, weight->tensor);
     }
     // Only the caller of the model is held to the stated shapes.
-    const Type type = is_main() ? stated.type : stated.type.WithShape(Shape::Unranked());
+    const Type type = is_main() ? stated.type
+                                : stated.type.WithShape(AnySizes(
+                                      position < std::ssize(ranks_) ? ranks_[position] : -1));
     graph_.SetAnnotations(values_[name] = graph_.AddInput(type, name), stated.annotations);
     return absl::OkStatus();
   }
@@ -243,7 +248,7 @@ class GraphReader {
       if (named.name.starts_with(key::kOwnPrefix))
         return Invalid("the attribute ", Quoted(named.name),
                        " has a name that Graft keeps for itself");
-      GRAFT_ASSIGN_OR_RETURN(const Attribute attribute, ReadValue(*source, captures));
+      GRAFT_ASSIGN_OR_RETURN(const Attribute attribute, ReadValue(*source, captures, draft));
       const Attr& inner = attribute.annotations[key::kTensorFields];
       if (attribute.value.is_none()) {
         spelling.emplace_back(Cat(key::kRawPrefix, named.name));
@@ -264,15 +269,41 @@ class GraphReader {
   }
 
   absl::StatusOr<Attribute> ReadValue(const AttributeSource& source,
-                                      std::span<const Passed> captures) {
+                                      std::span<const Passed> captures, const Draft& draft) {
     std::vector<GraphRef> graphs;
     for (const GraphSource& graph : source.graphs) {
       GRAFT_ASSIGN_OR_RETURN(graphs.emplace_back(),
-                             GraphReader(graph, reading_, arguments_).ReadGraph(captures));
+                             draft.op == "onnx.Loop"
+                                 ? ReadLoopBody(graph, captures, draft)
+                                 : GraphReader(graph, reading_, arguments_).ReadGraph(captures));
     }
     absl::StatusOr<Attribute> attribute = ReadAttribute(source.message, graphs, reading_.tensors);
     if (!attribute.ok()) return Within(attribute.status(), "attribute ", Quoted(source.name));
     return attribute;
+  }
+
+  // A value that a loop carries keeps its rank if the body, given that rank, gives it back.
+  absl::StatusOr<GraphRef> ReadLoopBody(const GraphSource& source, std::span<const Passed> captures,
+                                        const Draft& loop) {
+    constexpr int kFirstCarried = 2;
+    const auto count = static_cast<int>(std::min(
+        loop.operands.size() - loop.attrs[kCapturesAttr].as_int(), source.outputs.size() + 1));
+    Dims ranks(kFirstCarried, -1);
+    for (int i = kFirstCarried; i < count; ++i) ranks.push_back(loop.operands[i].rank());
+    Module& module = reading_.module;
+    GRAFT_ASSIGN_OR_RETURN(const GraphRef body,
+                           GraphReader(source, reading_, arguments_).ReadGraph(captures, ranks));
+    bool holds = true;
+    for (int i = kFirstCarried; i < count; ++i)
+      holds &= ranks[i] < 0 || module.graph(body.index).output(i - 1).value.rank() == ranks[i];
+    if (holds) return body;
+    std::vector<GraphRef> wasted;
+    for (int i = body.index; i < module.num_graphs(); ++i) {
+      wasted.push_back({i});
+      reading_.room -= kNodesPerGraph + module.graph(i).num_operators();
+    }
+    GRAFT_RETURN_IF_ERROR(module.RemoveGraphs(wasted));
+    return GraphReader(source, reading_, arguments_).ReadGraph(captures);
   }
 
   absl::Status Instantiate(const NodeSource& call, const FunctionSource& function, Draft& draft) {
@@ -315,7 +346,7 @@ class GraphReader {
         node.attributes.size() == 1 ? Resolve(node.attributes[0]) : nullptr;
     if (source == nullptr || node.outputs.size() != 1)
       return Invalid("it must have one value and one output");
-    GRAFT_ASSIGN_OR_RETURN(const Attribute attribute, ReadValue(*source, {}));
+    GRAFT_ASSIGN_OR_RETURN(const Attribute attribute, ReadValue(*source, {}, {}));
     const std::string_view form = node.attributes[0].name;
     Value value;
     if (form == "sparse_value") {
@@ -442,6 +473,7 @@ class GraphReader {
   const GraphSource& source_;
   Reading& reading_;
   const Arguments* arguments_;
+  Dims ranks_;
   GraphRef ref_;
   Graph& graph_;
   absl::flat_hash_map<std::string_view, Value, StringHash> values_;

@@ -92,7 +92,11 @@ def seeded(label: str, run: int, shape: list[int], dtype: Any) -> Any:
     dtype = np.dtype(dtype)
     rng = np.random.default_rng([zlib.crc32(label.encode(errors="replace")), run])
     if dtype.kind in "OSU":
-        return np.full(shape, "some words", object) if sys.argv[2] == "onnx" else np.full(shape, b"some words")
+        return (
+            np.full(shape, "some words", object)
+            if sys.argv[2] == "onnx"
+            else np.full(shape, b"some words")
+        )
     unit: Any = np.asarray(rng.random(shape, dtype=np.float32))
     if dtype.kind == "b" or (dtype.kind in "iu" and dtype.itemsize > 2):
         return np.asarray(unit < 0.5).astype(dtype)  # Valid as an index.

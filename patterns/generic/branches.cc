@@ -1,6 +1,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "generic/callers.h"
 #include "generic/passes.h"
+#include "generic/shape_analysis.h"
 #include "graft/ir/module.h"
 
 namespace graft::patterns {
@@ -59,6 +60,44 @@ Rule InlineTakenBranch() {
   return {"InlineTakenBranch", is_op(Trait::kConditional)(condition, arguments), rewrite};
 }
 
+// Whether an operator after `conditional`, in its graph, cannot take the ranks that it then gets.
+bool FailsAfter(Node conditional, bool first) {
+  bool fails = false;
+  const auto note = [&](Value result, const absl::Status& why) -> absl::StatusOr<Shape> {
+    fails |= absl::IsInvalidArgument(why) && &result.graph() == &conditional.graph() &&
+             result.has_uses() && !MayMean<Concat>(result.node());  // Runtimes skip empty parts.
+    return Shape::Unranked();
+  };
+  return ShapeFacts::Prove(*conditional.graph().module(), {&Value::shape, note, conditional, first})
+             .ok() &&
+         fails;
+}
+
+// if(c, f, g) -> if(true, f, g), where no run that takes g can end. Exporters so squeeze an axis
+// "if its size is 1", before an operator that needs it to be gone.
+Rule RuleOutFailingBranch() {
+  constexpr int kMostTries = 32;  // Each one proves its graph twice.
+  struct Tries {
+    int count = 0;
+  };
+  const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
+    const Node root = match.root();
+    const Value condition = root.operand(0);
+    if (condition.is_constant() || !condition.shape().is_static() ||
+        edit.graph().module() == nullptr || ++edit.context().state<Tries>().count > kMostTries) {
+      return Decline("its condition is known or of no known shape, or too many were tried");
+    }
+    const bool first = FailsAfter(root, false);
+    if (first == FailsAfter(root, true)) return Decline("the branches fare alike");
+    edit.SetOperand(root, 0, edit.Constant(Tensor::FromInts(condition.type(), Dims{first})));
+    return Accept();
+  };
+  const auto conditional = is_op(Trait::kConditional | Trait::kTakesSymbols);
+  return {"RuleOutFailingBranch",
+          conditional.where("of an unknown rank", [](Value value) { return value.rank() < 0; }),
+          rewrite};
+}
+
 }  // namespace
 
 Pass InlineConstantBranches() {
@@ -68,7 +107,7 @@ Pass InlineConstantBranches() {
       .description =
           "Replaces a conditional on a constant by its branch, and moves constants into graphs",
       .stages = {{.rules = {InlineTakenBranch()}, .repeat = Repeat::kUntilStable, .is_lazy = true},
-                 {.rules = {NarrowCaptures()}, .is_lazy = true}},
+                 {.rules = {NarrowCaptures(), RuleOutFailingBranch()}, .is_lazy = true}},
       .post_hooks = {"DeadCodeElimination"},
   };
 }

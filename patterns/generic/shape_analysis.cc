@@ -87,7 +87,8 @@ class ShapeFacts::Prover {
       : module_(module), assumptions_(assumptions), steps_(-CountOperators(module)) {}
 
   absl::StatusOr<ShapeFacts> Run() {
-    for (int i = 0; i < module_.num_graphs(); ++i) {
+    if (assumptions_.conditional) AddRoot(assumptions_.conditional.graph());
+    for (int i = 0; i < module_.num_graphs() && !assumptions_.conditional; ++i) {
       if (module_.is_exported(module_.graph(i))) AddRoot(module_.graph(i));
     }
     while (!pending_roots_.empty()) {
@@ -255,7 +256,10 @@ class ShapeFacts::Prover {
     } else if (node.has(Trait::kConditional) && keys.size() == 2) {
       const Graph* yes = Callee(node, keys[0], in - 1, out);
       const Graph* no = Callee(node, keys[1], in - 1, out);
-      if (yes != nullptr && no != nullptr) return Branch(*yes, *no, operands);
+      if (yes != nullptr && no != nullptr) {
+        const bool is_assumed = node == assumptions_.conditional;
+        return Branch(*yes, *no, is_assumed ? assumptions_.first : TruthOf(operands[0]), operands);
+      }
     } else if (node.has(Trait::kLoop) && keys.size() == 2 && in == out) {
       const Graph* condition = Callee(node, keys[0], in, 1);
       const Graph* body = Callee(node, keys[1], in, out);
@@ -275,9 +279,10 @@ class ShapeFacts::Prover {
     return outputs;
   }
 
-  absl::StatusOr<Facts> Branch(const Graph& yes, const Graph& no, const Facts& operands) {
+  absl::StatusOr<Facts> Branch(const Graph& yes, const Graph& no, std::optional<bool> taken,
+                               const Facts& operands) {
     const Facts inputs(operands.begin() + 1, operands.end());
-    if (const std::optional<bool> taken = TruthOf(operands[0])) {
+    if (taken) {
       // The other branch needs its shapes too, but may be written for other sizes.
       const size_t depth = active_.size();
       Call(*taken ? no : yes, inputs).IgnoreError();

@@ -28,6 +28,9 @@ struct ShapeAssumptions {
   std::function<Shape(Value input)> input;
   // The shape of a result whose type rule is missing or failed, or else the error to end with.
   std::function<absl::StatusOr<Shape>(Value result, const absl::Status& why)> fallback;
+  // If it is given, only the graph of this conditional is proved, as if it took the `first` branch.
+  Node conditional = {};
+  bool first = false;
 };
 
 class ShapeFacts {

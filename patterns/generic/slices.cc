@@ -176,6 +176,27 @@ Rule RejoinPieces() {
   return Rule("RejoinPieces", concat, rewrite);
 }
 
+// concat([a, b])[the range of b] -> b
+Rule SliceBackToPart() {
+  auto concat = is_a<Concat>().shared();
+  auto slice = is_a<Slice>(concat);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const auto [parts, axis, stacks] = match[concat];
+    const std::optional<Piece> piece = PieceOfSlice(match[slice]);
+    if (!piece || piece->axis != axis || piece->range.dropped != stacks)
+      return Decline("it cuts along another axis");
+    int64_t begin = 0;
+    for (const Value part : parts) {
+      const int64_t size = stacks ? 1 : part.shape()[axis];
+      if (begin == piece->range.begin && size == piece->range.size)
+        return Forward(edit, match.root(), part);
+      begin += size;
+    }
+    return Decline("it takes no whole part");
+  };
+  return Rule("SliceBackToPart", slice, rewrite, kLocal);
+}
+
 // concat([a, concat([b, c])]) -> concat([a, b, c])
 Rule MergeConcatenations() {
   // Runtimes and delegates limit the number of parts.
@@ -218,7 +239,7 @@ Pass SimplifySlices() {
       .index = 114,
       .description = "Merges slices, gathers and concatenations, and rejoins what was split",
       .stages = {Guarded({MergeSlices(), MergeGathers(), GatherNdToSlice(), RejoinPieces(),
-                          MergeConcatenations()})},
+                          SliceBackToPart(), MergeConcatenations()})},
   };
 }
 

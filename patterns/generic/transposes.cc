@@ -1,6 +1,7 @@
 // Transposes next to other transposes, reshapes, stacks and products. Regions are in regions.cc.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -117,6 +118,34 @@ Rule SinkTransposeBelowReshape() {
   return Rule("SinkTransposeBelowReshape", outer, rewrite, kLocal);
 }
 
+// The transpose that does what a reshape does, if that only moves sizes of 1 among the axes.
+std::optional<Permutation> AsPermutation(const Reshape& reshape) {
+  const Shape &from = reshape.input.shape(), &to = reshape.shape;
+  if (from.rank() != to.rank() || !IsSettledByCount(from)) return std::nullopt;
+  Dims axes;
+  std::array<int, 2> next = {};  // Of the axes whose size is not 1, and of those whose size is.
+  for (const int64_t size : to.dims()) {
+    int& axis = next[size == 1];
+    while (axis < from.rank() && (from[axis] == 1) != (size == 1)) ++axis;
+    if (axis == from.rank() || from[axis] != size) return std::nullopt;
+    axes.push_back(axis++);
+  }
+  return Permutation(axes);
+}
+
+// reshape(transpose(x)) -> transpose(x), where the reshape only moves sizes of 1
+Rule AbsorbReshapeIntoTranspose() {
+  auto inner = is_a<Transpose>();
+  auto outer = is_a<Reshape>(inner);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const std::optional<Permutation> more = AsPermutation(match[outer]);
+    if (!more) return Decline("the reshape does more");
+    const auto [x, p] = match[inner];
+    return Forward(edit, match.root(), Transposed(edit, x, p.Then(*more)));
+  };
+  return Rule("AbsorbReshapeIntoTranspose", outer, rewrite, kLocal);
+}
+
 // transpose(reshape(transpose(x))) -> transpose(reshape(x)) or reshape(transpose(x))
 Rule MergeTransposesAcrossReshape() {
   auto x = wildcard();
@@ -221,7 +250,8 @@ Pass MoveTransposes() {
   for (Stage& stage : RegionStages()) pass.stages.push_back(std::move(stage));
   pass.stages.push_back(
       Guarded({TransposeToReshape(), MergeTransposesAcrossReshape(), MergeReshapesAcrossTranspose(),
-               SinkTransposeBelowReshape(), SinkTransposesBelowPack(), FoldTransposeIntoMatMul()}));
+               SinkTransposeBelowReshape(), AbsorbReshapeIntoTranspose(), SinkTransposesBelowPack(),
+               FoldTransposeIntoMatMul()}));
   return pass;
 }
 

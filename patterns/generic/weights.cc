@@ -215,24 +215,26 @@ Rule FoldAffineBeforeLinear() {
   return Rule("FoldAffineBeforeLinear", op, rewrite, kLocalRounding);
 }
 
-// linear(relu(x * s + t), w) -> linear(relu(x + t / s), w * s), for s > 0
+// linear(relu(x * s + t), w) -> linear(relu(x + t / s), w * s), for s > 0, and likewise without the
+// relu where the layer cannot take the shift
 Rule FoldPreActivationScale() {
   auto x = wildcard();
   auto scaled = affine(x), shifted = affine(scaled);
   auto op = layer(shifted);
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
-    const Bounds relu = {.low = 0};
-    if (!match[scaled].clamp.is_open() || match[shifted].clamp != relu)
+    const Bounds clamp = match[shifted].clamp;
+    if (!match[scaled].clamp.is_open() || (clamp != Bounds{.low = 0} && !clamp.is_open()))
       return Decline("it clamps otherwise");
     const auto map = Compose(match[scaled], match[shifted]);
-    if (!map || !IsPositive(map->scale)) return Decline("the scale is not positive");
+    if (!map || !(clamp.is_open() || IsPositive(map->scale)))
+      return Decline("the scale is not positive");
     const Tensor zero = Tensor::FromInts({match[x].dtype(), {}}, Dims{0});
     const auto rest =
         Compose(*map, {{}, MapNumbers(map->scale, [](double s) { return 1 / s; }), zero});
     if (!rest) return Decline("the shift would be too large");
     const Arithmetic sum = {kAdd, {match[x], edit.Constant(rest->shift)}};
     return FoldBefore(edit, match[op], {{}, map->scale, zero},
-                      Build(edit, Clamped<Arithmetic>{sum, relu}));
+                      Build(edit, Clamped<Arithmetic>{sum, clamp}));
   };
   return Rule("FoldPreActivationScale", op, rewrite, kLocalRounding);
 }

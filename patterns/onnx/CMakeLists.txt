@@ -3,6 +3,7 @@ graft_library(onnx_patterns PUBLIC_HEADERS_ONLY
     file.cc
     list.cc
     operators.cc
+    scatters.cc
     shapes.cc
   PUBLIC graft::generic_patterns graft::onnx
   PRIVATE absl::strings)

@@ -23,10 +23,12 @@ Pass FreezeListedWeights();
 Pass InlineFunctions();
 
 // What the generic passes gain.
+Stage ActivationStage();
 Stage CompositeStage();
 Stage ConstantStage();
 Stage LinearStage();
 Stage NoOpStage();
+Stage ScatterStage();
 Stage SequenceStage();
 Stage ShapeStage();
 

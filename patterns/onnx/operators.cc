@@ -45,6 +45,22 @@ Rule JoinHardSwish() {
                   kLocalRounding);
 }
 
+// clip(x, low, high) * s -> HardSigmoid(x, s, 0), where that scales the bounds to 0 and 1
+Rule RecognizeHardSigmoid() {
+  auto limited = is_a<Clamp>().has_dtype(DType::kFloat32);
+  auto scaled = affine(limited);
+  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+    const auto [x, bounds] = match[limited];
+    const std::optional<double> scale = match[scaled].scale.splat();
+    if (!scale || match[scaled].shifts() || bounds.low != 0 ||
+        !(std::abs((bounds.high * *scale) - 1) < 1e-6))
+      return Decline("it does not run from 0 to 1");
+    return ReplaceByOp(edit, match.root(), "onnx.HardSigmoid", {x},
+                       {{"alpha", *scale}, {"beta", 0.0}});
+  };
+  return {"RecognizeHardSigmoid", scaled, rewrite, kLocalRounding};
+}
+
 // a · b + c -> Gemm(a, b, c), for matrices
 Rule FuseGemm() {
   auto product = is_a<MatMul>().has_rank(2).has_dtype({DType::kFloat32, DType::kFloat16});
@@ -110,6 +126,7 @@ Rule PickWithoutSequence() {
 }  // namespace
 
 Stage CompositeStage() { return ForOnnx({JoinHardSwish()}); }
+Stage ActivationStage() { return ForOnnx({RecognizeHardSigmoid()}); }
 Stage LinearStage() { return ForOnnx({FuseGemm(), FoldTransposeIntoGemm()}); }
 Stage NoOpStage() { return ForOnnx({RemoveCopy(), ResolveCastLike()}); }
 Stage SequenceStage() { return ForOnnx({JoinWithoutSequence(), PickWithoutSequence()}); }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graft/graft.h"
+#include "graft/onnx/onnx.h"
 #include "graft/patterns/passes.h"
 #include "graft/relay/relay.h"
 #include "graft/tflite/kit.h"
@@ -140,6 +141,7 @@ TEST_F(CheckRuleTest, TriesEachDialect) {
 // The tool's tests check these in depth. Here a few graphs each run under the sanitizers too.
 TEST_F(CheckRuleTest, FindsNoBuiltInRuleWrong) {
   ASSERT_TRUE(IsOk(relay::RegisterOps(registry_)));
+  ASSERT_TRUE(IsOk(onnx::RegisterOps(registry_)));
   PassRegistry passes;
   ASSERT_TRUE(IsOk(patterns::RegisterPasses(passes)));
   for (const Pass* pass : passes.passes()) {

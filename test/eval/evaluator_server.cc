@@ -1,13 +1,13 @@
 // Lets Python tests and benchmarks drive the evaluator over standard input and output, so that
 // thousands of cases need one process. test/runtime/evaluator.py is the other end.
 //
-//   load PATH           a .tflite or .graft file, with fresh state
-//   save PATH           as .tflite
+//   load PATH           a .tflite, .onnx or .graft file, with fresh state
+//   save PATH           as .tflite or .onnx
 //   run N, N tensors    the main graph's outputs
 //   infer N HIDE, N ... the same for types, which are tensors without bytes; HIDE hides constants
 //   optimize EXACT      as --optimize does; a line per rule that fired
 //   refusals            a line per built-in target that refuses the model, with the first reason
-//   operators           a line per operator: name, and whether it has a type rule and a kernel
+//   operators PREFIX    a line per operator: name, and whether it has a type rule and a kernel
 //
 // A tensor is a line "DTYPE RANK DIMS... BYTES" and those bytes. An answer is "ok N" and N items,
 // or "error" and a line.
@@ -25,6 +25,7 @@
 #include "graft/ir/analysis.h"
 #include "graft/ir/status.h"
 #include "graft/ir/text.h"
+#include "graft/onnx/onnx.h"
 #include "graft/patterns/passes.h"
 #include "graft/tflite/targets.h"
 #include "graft/tflite/tflite.h"
@@ -88,14 +89,17 @@ class Server {
   absl::Status Load(const std::string& path) {
     std::ostringstream text;
     if (path.ends_with(".graft")) text << std::ifstream(path).rdbuf();
-    GRAFT_ASSIGN_OR_RETURN(module_, path.ends_with(".graft") ? ParseText(registry_, text.str())
-                                                             : tflite::ReadFile(registry_, path));
+    GRAFT_ASSIGN_OR_RETURN(module_, path.ends_with(".graft")  ? ParseText(registry_, text.str())
+                                    : path.ends_with(".onnx") ? onnx::ReadFile(registry_, path)
+                                                              : tflite::ReadFile(registry_, path));
     runtime_ = Runtime({.max_result_bytes = 1 << 26});
     return Verify(*module_);
   }
 
   absl::Status Save(const std::string& path) const {
-    GRAFT_ASSIGN_OR_RETURN(const std::string bytes, tflite::Write(*module_));
+    GRAFT_ASSIGN_OR_RETURN(const std::string bytes, path.ends_with(".onnx")
+                                                        ? onnx::Write(*module_)
+                                                        : tflite::Write(*module_));
     std::ofstream(path, std::ios::binary) << bytes;
     return absl::OkStatus();
   }
@@ -157,9 +161,11 @@ class Server {
   }
 
   Items Operators() const {
+    std::string prefix;
+    std::cin >> prefix;
     Items items;
     for (const OpDef* op : registry_.ops()) {
-      if (op->has(Trait::kStorage)) continue;
+      if (op->has(Trait::kStorage) || !op->name.starts_with(prefix)) continue;
       items.push_back(op->name + (op->infer ? " 1" : " 0") + (op->kernel ? " 1\n" : " 0\n"));
     }
     return items;
@@ -178,7 +184,8 @@ int main() {
   std::ios::sync_with_stdio(false);
   graft::Registry registry;
   graft::PassRegistry passes;
-  if (!graft::tflite::RegisterOps(registry).ok() || !graft::patterns::RegisterPasses(passes).ok())
+  if (!graft::tflite::RegisterOps(registry).ok() || !graft::onnx::RegisterOps(registry).ok() ||
+      !graft::patterns::RegisterPasses(passes).ok())
     return 1;
   graft::eval::Server server(registry, passes);
   for (std::string command; std::cin >> command; std::cout.flush()) {

@@ -14,8 +14,11 @@ namespace {
 
 // The ending of the file's name chooses the target.
 bool Replay(const std::filesystem::path& path) {
-  const std::map<std::string, bool (*)(std::string_view)> targets = {
-      {".tflite", Tflite}, {".graft", Text}, {".relay", Relay}, {".params", Params}};
+  const std::map<std::string, bool (*)(std::string_view)> targets = {{".tflite", Tflite},
+                                                                     {".onnx", Onnx},
+                                                                     {".graft", Text},
+                                                                     {".relay", Relay},
+                                                                     {".params", Params}};
   std::ifstream file(path, std::ios::binary);
   return targets.at(path.extension())(std::string(std::istreambuf_iterator<char>(file), {}));
 }

@@ -16,7 +16,13 @@ from pathlib import Path
 from harness import ROOT, graft_opt
 
 BUILD = ROOT / "build/fuzz"
-ENDINGS = {"tflite": ".tflite", "text": ".graft", "relay": ".relay", "params": ".params"}
+ENDINGS = {
+    "tflite": ".tflite",
+    "onnx": ".onnx",
+    "text": ".graft",
+    "relay": ".relay",
+    "params": ".params",
+}
 
 
 def seed(target: str, corpus: Path) -> None:
@@ -26,8 +32,8 @@ def seed(target: str, corpus: Path) -> None:
     for number, path in enumerate(sources):
         if path.suffix == ENDINGS[target]:
             shutil.copy(path, corpus / f"seed{number}")
-        if target == "tflite" and path.suffix == ".graft":
-            model = corpus / f"seed{number}.tflite"
+        if target in ("tflite", "onnx") and path.suffix == ".graft":
+            model = corpus / f"seed{number}.{target}"
             graft_opt("--input", path, "--output", model, "--run", "", status=None)
     for model in list(corpus.glob("*.tflite"))[:1]:
         zipped = io.BytesIO(model.read_bytes())
@@ -38,7 +44,8 @@ def seed(target: str, corpus: Path) -> None:
 
 def dictionary(target: str) -> Path:
     """The names that a dialect's source spells out, which a fuzzer would take long to guess."""
-    folders = {"text": ["ir", "tflite", "relay"], "relay": ["relay"]}.get(target, [])
+    dialects = {"text": ["ir", "tflite", "onnx", "relay"], "onnx": ["onnx"], "relay": ["relay"]}
+    folders = dialects.get(target, [])
     text = "".join(
         path.read_text() for name in folders for path in (ROOT / "lib" / name).rglob("*.cc")
     )

@@ -8,6 +8,7 @@
 
 #include "graft/ir/analysis.h"
 #include "graft/ir/text.h"
+#include "graft/onnx/onnx.h"
 #include "graft/pass/pipeline.h"
 #include "graft/patterns/passes.h"
 #include "graft/relay/relay.h"
@@ -29,6 +30,7 @@ void Require(const absl::Status& status, std::string_view promise) {
 struct Registries {
   Registries() {
     Require(tflite::RegisterOps(ops), "operators register");
+    Require(onnx::RegisterOps(ops), "operators register");
     Require(relay::RegisterOps(ops), "operators register");
     Require(patterns::RegisterPasses(passes), "passes register");
   }
@@ -54,6 +56,8 @@ void WriteEveryWay(const Module& module, bool is_from_tflite) {
   Require(!parsed.ok() || ToText(*parsed) == text, "parsed text prints the same");
   if (module.dialect() == relay::kDialect) relay::Write(module).IgnoreError();
 
+  if (const absl::StatusOr<std::string> model = onnx::Write(module); model.ok())
+    onnx::Read(Known().ops, Bytes(*model)).IgnoreError();
   const absl::StatusOr<std::string> file = tflite::Write(module);
   if (!file.ok()) return;
   const absl::StatusOr<Module> again = tflite::Read(Known().ops, Bytes(*file));
@@ -72,7 +76,8 @@ std::vector<std::string> PassesFor(size_t size) {
 
 bool Exercise(absl::StatusOr<Module> module, std::string_view input) {
   if (!module.ok()) return false;
-  const bool is_from_tflite = tflite::IsModel(Bytes(input));
+  const bool is_from_tflite =
+      module->dialect() == tflite::kDialect && tflite::IsModel(Bytes(input));
   WriteEveryWay(*module, is_from_tflite);
   const absl::Status status =
       RunPasses(*module, Known().passes, PassesFor(input.size()), {.skip_other_dialects = true})
@@ -86,6 +91,13 @@ bool Exercise(absl::StatusOr<Module> module, std::string_view input) {
 
 bool Tflite(std::string_view input) {
   return Exercise(tflite::Read(Known().ops, Bytes(input)), input);
+}
+
+bool Onnx(std::string_view input) {
+  absl::StatusOr<Module> module = onnx::Read(Known().ops, Bytes(input));
+  if (const auto file = module.ok() ? onnx::Write(*module) : module.status(); file.ok())
+    Require(onnx::Read(Known().ops, Bytes(*file)).status(), "a written file can be read");
+  return Exercise(std::move(module), input);
 }
 
 bool Text(std::string_view input) { return Exercise(ParseText(Known().ops, input), input); }

@@ -10,6 +10,7 @@ namespace graft::fuzz {
 
 // Each gives whether the reader took the input.
 bool Tflite(std::string_view input);
+bool Onnx(std::string_view input);
 bool Text(std::string_view input);
 bool Relay(std::string_view input);
 bool Params(std::string_view input);

@@ -88,9 +88,9 @@ class Evaluator:
         count = self._ask(f"infer {len(items)} {int(hide_constants)}", items)
         return [self._read()[1] for _ in range(count)]
 
-    def operators(self) -> dict[str, tuple[bool, bool]]:
+    def operators(self, prefix: str = "tfl.") -> dict[str, tuple[bool, bool]]:
         """Whether each operator has a type rule and a kernel."""
-        rows = [self._from.readline().decode().split() for _ in range(self._ask("operators"))]
+        rows = map(str.split, self._lines(f"operators {prefix}"))
         return {name: (rule == "1", kernel == "1") for name, rule, kernel in rows}
 
     def refusals(self) -> dict[str, str]:

@@ -104,6 +104,8 @@ def sample_cases(model: Path) -> list[Feeds]:
         if len(values) == 1:
             return np.array(values[0], dtype).reshape(shape)
         draw = rng.uniform(*values, shape) if dtype.kind == "f" else None
-        return np.asarray(rng.integers(*values, shape, endpoint=True) if draw is None else draw, dtype)
+        return np.asarray(
+            rng.integers(*values, shape, endpoint=True) if draw is None else draw, dtype
+        )
 
     return [{n: make(n, *how) for n, how in case.items()} for case in json.loads(row["inputs"])]

@@ -8,7 +8,7 @@ from harness import ROOT
 
 NEUTRAL = ["ir", "pattern", "rewrite", "pass", "eval", "meaning", "memory", "check", "support"]
 FOLDERS = [f"{top}/{name}" for top in ("lib", "include/graft") for name in NEUTRAL]
-DIALECTS = re.compile(r"tflite|\btfl\b|litert|relay(?!out)|\bq?nn\.", re.IGNORECASE)
+DIALECTS = re.compile(r"tflite|onnx|\btfl\b|litert|relay(?!out)|\bq?nn\.", re.IGNORECASE)
 
 
 def lines_in(*folders):
@@ -25,7 +25,7 @@ def test_nothing_below_the_dialects_names_one():
     assert [each for each in naming if "Relay()" not in each[1]] == []
 
 
-@pytest.mark.parametrize("dialect", ["tflite", "relay"])
+@pytest.mark.parametrize("dialect", ["tflite", "onnx", "relay"])
 def test_the_tool_calls_a_dialect_in_one_file(dialect):
     uses = re.compile(rf"\b{dialect}::|graft/{dialect}/")
     callers = {name for name, line in lines_in("lib/tool") if uses.search(line)}

@@ -69,6 +69,8 @@ enum class Trait : uint32_t {
   kQuantizes = 1U << 12U,
   // Its type rule and its value rule pass on symbols for unknown sizes; see eval/facts.h.
   kTakesSymbols = 1U << 13U,
+  // The results depend on the shapes of the operands, and not on their elements.
+  kMeasures = 1U << 14U,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

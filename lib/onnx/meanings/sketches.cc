@@ -101,6 +101,18 @@ void SketchGather(Sketch& s) {
          positions.size() == 1 && s.OneIn(2) ? Shape() : Shape{std::ssize(positions)});
 }
 
+void SketchScatter(Sketch& s) {
+  const Value x = s.OfRank(0, 2);
+  const Dims sizes = s.SizesOf(x), rows = s.Positions(Shape(sizes)[0]);
+  const int64_t columns = Shape(sizes)[1];
+  Dims tuples;
+  for (const int64_t row : rows) {
+    for (int64_t i = 0; i < columns; ++i) tuples.insert(tuples.end(), {row, s.OneIn(16) ? 0 : i});
+  }
+  s.Constant(1, Tensor::FromInts({DType::kInt64, {std::ssize(rows), columns, 2}}, tuples));
+  s.Operand(2, x.type().WithShape({std::ssize(rows), columns}));
+}
+
 void SketchRepeat(Sketch& s) {
   Dims dims = s.SizesOf(s.Operand(0));
   for (int64_t& size : dims)
@@ -191,6 +203,7 @@ constexpr auto kSketches = std::to_array<internal::SketchRow>({
     {"ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Squeeze Unsqueeze", SketchWithAxes},
     {"Slice", SketchSlice},
     {"Gather", SketchGather},
+    {"ScatterND", SketchScatter},
     {"Expand Tile", SketchRepeat},
     {"Pad", SketchPad},
     {"Concat", SketchConcat},

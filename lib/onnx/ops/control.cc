@@ -77,9 +77,10 @@ absl::StatusOr<Types> InferLoop(const OpCall& call) {
     return Invalid("its body does not fit it");
   types.erase(types.begin());
   for (int i = 0; i < std::ssize(types); ++i) {
-    // What is gathered has no certain shape if the body never runs.
+    // The sizes of what is gathered are not certain if the body never runs.
+    const int rank = types[i].rank();
     types[i] = i < CarriedBy(call) ? Either(call.type(i + 2), types[i])
-                                   : types[i].WithShape(Shape::Unranked());
+                                   : types[i].WithShape(AnySizes(rank < 0 ? rank : rank + 1));
   }
   return types;
 }

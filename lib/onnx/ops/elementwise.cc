@@ -318,7 +318,8 @@ void AddUnary(OpTable& table) {
                                   {"Sqrt", kSqrt},
                                   {"Tanh", kTanh}}) {
     const auto kernel = [own = op](const OpCall& call) { return eval::Unary(own, In(call)); };
-    table.Add({types, {1, 1}, kEach, InferSame, kernel});
+    const bool has_steps = op == kCeil || op == kFloor || op == kRoundToEven;
+    table.Add({types, {1, 1}, has_steps ? kEach | Trait::kQuantizes : kEach, InferSame, kernel});
   }
   for (const FloatFunction& function : kFloatFunctions) AddFloatFunction(table, function);
   table.Add({"Relu", {1, 1}, kEach, InferSame, [](const OpCall& call) {

@@ -54,6 +54,8 @@ struct RecurrentSizes {
 };
 
 absl::StatusOr<Types> InferRecurrent(const OpCall& call) {
+  if (ShapeOf(call).has_rank() && ShapeOf(call).rank() != 3)
+    return Invalid("its input must have the rank 3");
   const RecurrentSizes n(call);
   GRAFT_ASSIGN_OR_RETURN(const Type elements, CommonElements(call, kData, kLengths));
   const Shape all = n.is_batch_first ? Shape{n.batch, n.steps, n.directions, n.units}
@@ -115,8 +117,7 @@ class Recurrence {
                                                       n_.state(),
                                                       n_.state(),
                                                       {n_.directions, 3 * n_.units}};
-    if (!IsFloat(In(call_).dtype()) || ShapeOf(call_).rank() != 3 ||
-        In(call_).num_elements() == 0 || n_.units < 1)
+    if (!IsFloat(In(call_).dtype()) || In(call_).num_elements() == 0 || n_.units < 1)
       return Invalid("it needs a sequence of floats");
     for (int i = kData; i <= kPeepholes; ++i) {
       if (call_.has_operand(i) && ShapeOf(call_, i) != shapes[i])

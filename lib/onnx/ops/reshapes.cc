@@ -292,8 +292,9 @@ void AddReshapes(OpTable& table) {
   const auto size_type = [](const OpCall&) -> absl::StatusOr<Type> {
     return Type(DType::kInt64, {});
   };
-  table.Add({"Shape", {1, 1}, Trait::kNone, InferShapeOf, RunShapeOf, {{"start", 0}}, RunShapeOf});
-  table.Add({"Size", {1, 1}, Trait::kNone, size_type, RunSize, {}, RunSize});
+  table.Add(
+      {"Shape", {1, 1}, Trait::kMeasures, InferShapeOf, RunShapeOf, {{"start", 0}}, RunShapeOf});
+  table.Add({"Size", {1, 1}, Trait::kMeasures, size_type, RunSize, {}, RunSize});
   table.Add({"Identity", {1, 1}, kRegroups, InferSame, RunRegroup, {}, MoveMarksOfFirst});
   table.Add({"Reshape",
              {2, 2},

@@ -227,6 +227,8 @@ void AddWindows(OpTable& table) {
   const auto add = [&](Op op) { op.work = WorkOfWindows, table.Add(std::move(op)); };
   add({"Conv ConvTranspose", {2, 3}, Trait::kNone, InferConvolution, RunConvolution, layer});
   add({"ConvInteger", {2, 4}, Trait::kNone, InferConvolution, RunConvolution, layer});
+  // ONNX Runtime leaves this in the models that it saves. Rules need the types behind it.
+  add({"com.microsoft.FusedConv", {2, 4}, Trait::kNone, InferConvolution, {}, layer});
   add({"MaxPool", {1, 1}, Trait::kNone, InferPool, RunPool, pool});
   add({"AveragePool",
        {1, 1},
