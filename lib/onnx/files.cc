@@ -78,7 +78,8 @@ class PairWriter {
     GRAFT_ASSIGN_OR_RETURN(const Message model, WriteModel(module_, tensors));
     GRAFT_RETURN_IF_ERROR(CheckSize(model));
     if (with_data && tensors.data_size() > 0)
-      GRAFT_RETURN_IF_ERROR(SaveFile(data, std::bind_front(&TensorWriter::DrainData, &tensors)));
+      GRAFT_RETURN_IF_ERROR(SaveFile(data, std::bind_front(&TensorWriter::DrainData, &tensors),
+                                     absl::OkStatus, Exists(path_)));
     return SaveFile(path_, std::bind_front(&Message::Drain, &model), [&] {
       const bool asks = with_data && options_.approve;
       return asks ? options_.approve(model.size() + tensors.data_size()) : absl::OkStatus();

@@ -9,7 +9,6 @@
 
 #include "graft/ir/limits.h"
 #include "graft/ir/status.h"
-#include "graft/ir/text.h"
 #include "lib/onnx/keys.h"
 #include "lib/onnx/opsets.h"
 #include "lib/onnx/wire.h"
@@ -34,16 +33,53 @@ bool MeansTheSame(const GraphSource& graph, int64_t opset, int64_t other) {
 }
 
 // FNV-1a, as the number must be the same in every process.
-void Mix(const Graph& graph, int depth, uint64_t& hash) {
-  for (const char c : ToText(graph, {.spans = false, .weights = false})) {
-    hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3U;
+class Fingerprint {
+ public:
+  int64_t value() const { return static_cast<int64_t>(hash_ >> 1U); }
+
+  void Mix(const Graph& graph, int depth) {
+    std::vector<int64_t> numbers(graph.id_limit());
+    int64_t count = 0;
+    const auto define = [&](Value value) {
+      numbers[value.id()] = ++count, Mix(ToString(value.type()));
+    };
+    std::ranges::for_each(graph.inputs(), define);
+    for (const ConstantValue constant : graph.constants())
+      define(constant), Mix(AsText(constant.tensor().bytes()));
+    for (const Node node : graph.operators()) {
+      Mix(node.op().name);
+      for (const Value operand : node.operands()) Mix(Cat(numbers[operand.id()]));
+      for (const auto& [name, attr] : node.attrs()) {
+        // Graphs are numbered anew when others go. A call has the fingerprint of its own callee.
+        const std::vector<GraphRef> inner = GraphsIn({{name, attr}});
+        Mix(name), Mix(inner.empty() ? ToString(attr) : "");
+        for (size_t i = 0; i < inner.size() && !node.is(kCall) && depth < kMaxNesting; ++i)
+          Mix(*graph.module()->Find(inner[i]), depth + 1);
+      }
+      std::ranges::for_each(node.results(), define);
+    }
+    for (const Output& output : graph.outputs()) Mix(Cat(numbers[output.value.id()]));
   }
+
+ private:
+  void Mix(std::string_view text) {
+    for (const char c : text) hash_ = (hash_ ^ static_cast<uint8_t>(c)) * 0x100000001b3U;
+    hash_ = (hash_ ^ text.size()) * 0x100000001b3U;
+  }
+
+  uint64_t hash_ = 0xcbf29ce484222325U;
+};
+
+bool CallsAreAsRead(const Graph& graph, int depth) {
   for (const Node node : graph.operators()) {
     for (const GraphRef ref : GraphsIn(node.attrs())) {
-      const Graph* inner = graph.module()->Find(ref);
-      if (inner != nullptr && depth < kMaxNesting) Mix(*inner, depth + 1, hash);
+      const Graph& inner = *graph.module()->Find(ref);
+      if (node.is(kCall) && node.attr(key::kFingerprint) != Attr(FingerprintOf(inner)))
+        return false;
+      if (depth == kMaxNesting || !CallsAreAsRead(inner, depth + 1)) return false;
     }
   }
+  return true;
 }
 // NOLINTEND(misc-no-recursion)
 
@@ -73,6 +109,33 @@ absl::StatusOr<const FunctionSource*> Functions::Find(const NodeSource& call) {
   const bool passes_graphs = std::ranges::any_of(call.attributes, has_graphs) ||
                              std::ranges::any_of(entry.source->defaults, has_graphs);
   return entry.fits && !passes_graphs ? &*entry.source : nullptr;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): to at most kMaxNesting.
+absl::StatusOr<int64_t> Functions::SizeOf(const GraphSource& graph, int depth) {
+  if (depth > kMaxNesting) {
+    return absl::ResourceExhaustedError(Cat("graphs and calls are nested more than ", kMaxNesting,
+                                            " deep, as they are if a function calls itself"));
+  }
+  int64_t size = kNodesPerGraph + std::ssize(graph.nodes);
+  for (const NodeSource& node : graph.nodes) {
+    GRAFT_ASSIGN_OR_RETURN(const FunctionSource* function, Find(node));
+    if (function != nullptr) {
+      int64_t& known = entries_[{node.domain, node.type, node.overload}].size;
+      if (known == 0) {
+        GRAFT_ASSIGN_OR_RETURN(known, SizeOf(function->body, depth + 1));
+      }
+      size += known;
+    }
+    for (const AttributeSource& attribute : node.attributes) {
+      for (const GraphSource& inner : attribute.graphs) {
+        GRAFT_ASSIGN_OR_RETURN(const int64_t more, SizeOf(inner, depth + 1));
+        size += more;
+      }
+    }
+    size = std::min(size, kMaxElements);
+  }
+  return size;
 }
 
 void Functions::Outdate(const NodeSource& call) {
@@ -109,9 +172,13 @@ bool Functions::AdoptImports(const FunctionSource& function) {
 }
 
 int64_t FingerprintOf(const Graph& graph) {
-  uint64_t hash = 0xcbf29ce484222325U;
-  Mix(graph, 0, hash);
-  return static_cast<int64_t>(hash >> 1U);
+  Fingerprint fingerprint;
+  fingerprint.Mix(graph, 0);
+  return fingerprint.value();
+}
+
+bool IsAsRead(Node call, const Graph& callee) {
+  return call.attr(key::kFingerprint) == Attr(FingerprintOf(callee)) && CallsAreAsRead(callee, 0);
 }
 
 std::optional<int64_t> VersionIn(const Attr& imports, std::string_view domain) {

@@ -29,8 +29,8 @@ using eval::Fact;
 // The attributes that a call gives to its function.
 using Arguments = absl::flat_hash_map<std::string_view, const AttributeSource*, StringHash>;
 
-// A graph costs about as much memory as this many nodes.
-constexpr int64_t kNodesPerGraph = 16;
+constexpr int64_t kMostExpandedNodes = 1'000'000;
+constexpr int64_t kMostWastedNodes = 100'000;
 
 // A value that enters a graph under a name.
 struct Passed {
@@ -109,15 +109,9 @@ class GraphReader {
  private:
   absl::StatusOr<GraphRef> ReadBody(std::span<const Passed> passed,
                                     std::span<const Named> outputs) {
-    if (arguments_ != nullptr) reading_.room -= kNodesPerGraph + std::ssize(source_.nodes);
-    if (reading_.room < 0) {
+    if (++reading_.depth > kMaxNesting)
       return absl::ResourceExhaustedError(
-          Cat("functions and loops expand to more than ", Reading::kMostExpandedNodes, " nodes"));
-    }
-    if (++reading_.depth > kMaxNesting) {
-      return absl::ResourceExhaustedError(Cat("graphs and calls are nested more than ", kMaxNesting,
-                                              " deep, as they are if a function calls itself"));
-    }
+          Cat("graphs are nested more than ", kMaxNesting, " deep"));
     for (const auto& [name, fact] : passed) {
       const Value input = fact ? graph_.AddInput(fact->type, name) : Value();
       if (input) Remember(input, *fact);
@@ -290,6 +284,8 @@ class GraphReader {
         loop.operands.size() - loop.attrs[kCapturesAttr].as_int(), source.outputs.size() + 1));
     Dims ranks(kFirstCarried, -1);
     for (int i = kFirstCarried; i < count; ++i) ranks.push_back(loop.operands[i].rank());
+    // In nested loops, the work of second tries multiplies.
+    if (reading_.wasted > kMostWastedNodes) std::ranges::fill(ranks, -1);
     Module& module = reading_.module;
     GRAFT_ASSIGN_OR_RETURN(const GraphRef body,
                            GraphReader(source, reading_, arguments_).ReadGraph(captures, ranks));
@@ -300,7 +296,7 @@ class GraphReader {
     std::vector<GraphRef> wasted;
     for (int i = body.index; i < module.num_graphs(); ++i) {
       wasted.push_back({i});
-      reading_.room -= kNodesPerGraph + module.graph(i).num_operators();
+      reading_.wasted += kNodesPerGraph + module.graph(i).num_operators();
     }
     GRAFT_RETURN_IF_ERROR(module.RemoveGraphs(wasted));
     return GraphReader(source, reading_, arguments_).ReadGraph(captures);
@@ -485,6 +481,10 @@ class GraphReader {
 }  // namespace
 
 absl::Status ReadMainGraph(const GraphSource& source, Reading& reading) {
+  GRAFT_ASSIGN_OR_RETURN(const int64_t size, reading.functions.SizeOf(source));
+  if (size - std::ssize(source.nodes) > kMostExpandedNodes)
+    return absl::ResourceExhaustedError(
+        Cat("its functions and subgraphs expand to more than ", kMostExpandedNodes, " nodes"));
   return GraphReader(source, reading, nullptr).ReadGraph({}).status();
 }
 

@@ -15,13 +15,10 @@ namespace graft::onnx {
 
 // What the graphs of one file share.
 struct Reading {
-  static constexpr int64_t kMostExpandedNodes = 1'000'000;
-
   Module& module;
   TensorReader tensors;
   Functions functions;
-  // What is left of the limit on the nodes that calls of functions expand to.
-  int64_t room = kMostExpandedNodes;
+  int64_t wasted = 0;  // Nodes that had to be read again.
   int depth = 0;
 };
 

@@ -101,8 +101,11 @@ class GraphWriter {
     graph.Append(weights_).Append(listed);
     for (const auto& [value, name, annotations] : outputs) {
       GRAFT_RETURN_IF_ERROR(CheckInterface(value, name, annotations));
+      // Nothing infers the type of an output that is an initializer.
+      const bool needs_type =
+          value.is_constant() && !IsNode(value) && annotations.Find(key::kDims) == nullptr;
       graph.Add(tag::graph::kOutput,
-                WriteValueInfo(name, value.type(), annotations, writing_.is_resized));
+                WriteValueInfo(name, value.type(), annotations, writing_.is_resized || needs_type));
     }
     return std::move(graph.Append(infos_).Append(graph_.attrs()[key::kFields].as_string()));
   }
@@ -302,9 +305,7 @@ class GraphWriter {
     const Graph* body = writing_.module.Find(call.attr(key::kCallee).as_graph());
     if (body == nullptr) return Invalid("it has no callee");
     const Attr& domain = body->attrs()[key::kFunctionDomain];
-    const Attr& fingerprint = call.attr(key::kFingerprint);
-    is_original = writing_.module.attrs().Find(key::kFunctions) != nullptr &&
-                  !fingerprint.is_none() && fingerprint.as_int() == FingerprintOf(*body);
+    is_original = writing_.module.attrs().Find(key::kFunctions) != nullptr && IsAsRead(call, *body);
     if (is_original) {
       for (const int64_t position : call.attr(key::kAbsent).as_ints())
         operands.emplace(operands.begin() + std::clamp<int64_t>(position, 0, std::ssize(operands)));

@@ -64,7 +64,7 @@ absl::Status Drain(const ByteSource& source, std::FILE* stream, std::string_view
 
 // Lets the disk work on what is written so far, so that the final sync has little left to wait for.
 ByteSource WithWriteback(const ByteSource& source, std::FILE* stream) {
-  constexpr size_t kBatch = size_t{32} << 20U;
+  constexpr size_t kBatch = size_t{4} << 20U;
   return [&source, stream](const ByteSink& sink) {
     size_t unsent = 0;
     return source([&](std::span<const std::byte> bytes) {
@@ -141,7 +141,7 @@ ByteSource SourceOf(std::string_view text) {
 }
 
 absl::Status SaveFile(const std::string& path, const ByteSource& source,
-                      const std::function<absl::Status()>& approve) {
+                      const std::function<absl::Status()>& approve, bool replaces_another) {
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (!exists && errno != ENOENT) return Failure("write", path);
@@ -169,8 +169,11 @@ absl::Status SaveFile(const std::string& path, const ByteSource& source,
   if (exists) fchmod(fileno(stream.get()), old.st_mode & ACCESSPERMS);
 
   const absl::Cleanup remove_draft = [&] { fs::remove(draft, error); };
-  GRAFT_RETURN_IF_ERROR(Drain(WithWriteback(source, stream.get()), stream.get(), path));
-  if (fsync(fileno(stream.get())) != 0) return Failure("write", path);
+  // A loss of power must not take the old contents too. A new file has none, and need not wait.
+  const bool syncs = exists || replaces_another;
+  GRAFT_RETURN_IF_ERROR(
+      Drain(syncs ? WithWriteback(source, stream.get()) : source, stream.get(), path));
+  if (syncs && fsync(fileno(stream.get())) != 0) return Failure("write", path);
   GRAFT_RETURN_IF_ERROR(approve());
   return std::rename(draft.c_str(), target.c_str()) == 0 ? absl::OkStatus()
                                                          : Failure("write", path);

@@ -42,9 +42,11 @@ ByteSource SourceOf(std::string_view text);
 
 // Whatever happens, `path` holds its old contents or all of the new ones, and mappings of the old
 // ones stay valid. A device, a pipe or a standard stream's own file is written directly. `approve`
-// runs when all is written, and by failing can still keep the old contents.
+// runs when all is written, and by failing can still keep the old contents. What takes the place of
+// a file, at `path` or as `replaces_another` says, is on the disk when this returns.
 absl::Status SaveFile(const std::string& path, const ByteSource& source,
-                      const std::function<absl::Status()>& approve = absl::OkStatus);
+                      const std::function<absl::Status()>& approve = absl::OkStatus,
+                      bool replaces_another = false);
 absl::Status SaveToStandardOutput(const ByteSource& source);
 
 // Loads a shared library for good, and gives the address of one of its symbols.

@@ -95,10 +95,17 @@ Format Picture() {
 
 }  // namespace
 
-absl::Status AddBuiltIns(Setup& setup) {
-  GRAFT_RETURN_IF_ERROR(tflite::RegisterOps(setup.ops));
-  GRAFT_RETURN_IF_ERROR(relay::RegisterOps(setup.ops));
-  GRAFT_RETURN_IF_ERROR(onnx::RegisterOps(setup.ops));
+absl::Status AddOperators(Registry& registry, const Format* only) {
+  for (const auto& [ending, add] : {std::pair(".tflite", &tflite::RegisterOps),
+                                    {".relay", relay::RegisterOps},
+                                    {".onnx", onnx::RegisterOps}}) {
+    if (only == nullptr || only->ending == ending || only->ending == ".graft")
+      GRAFT_RETURN_IF_ERROR(add(registry));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddFormatsAndPasses(Setup& setup) {
   setup.formats = {Tflite(), Onnx(), Relay(), TextForm(), Picture()};
   setup.optimize = patterns::OptimizePasses();
   return patterns::RegisterPasses(setup.passes);
@@ -124,7 +131,8 @@ std::vector<Interpreter> RuntimesFor(const Module& module) {
 }
 
 absl::Status SaveForRuntimes(const Module& module, const std::string& path) {
-  return module.dialect() == onnx::kDialect ? onnx::WriteFile(module, path) : tflite::WriteFile(module, path);
+  return module.dialect() == onnx::kDialect ? onnx::WriteFile(module, path)
+                                            : tflite::WriteFile(module, path);
 }
 
 ByteSource TfliteFileOf(const Module& module) {

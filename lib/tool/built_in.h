@@ -13,7 +13,9 @@
 
 namespace graft::tool {
 
-absl::Status AddBuiltIns(Setup& setup);
+absl::Status AddFormatsAndPasses(Setup& setup);
+// Those of all dialects, or those that a model of this built-in format can have.
+absl::Status AddOperators(Registry& registry, const Format* only = nullptr);
 
 // Each operator's version, for a format that has such.
 std::map<std::string, int> OperatorVersions(const Module& module);

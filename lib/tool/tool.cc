@@ -1,6 +1,7 @@
 #include "graft/tool/tool.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -42,7 +43,7 @@ absl::Status Save(const std::string& path, const ByteSource& source,
 // One model, from its file to the result's.
 class Job {
  public:
-  Job(const Setup& setup, const Flags& flags, Console& console)
+  Job(Setup& setup, const Flags& flags, Console& console)
       : setup_(setup), flags_(flags), console_(console) {}
 
   // Some faults of a command show only once the model is known.
@@ -62,6 +63,7 @@ class Job {
     const std::string name = is_piped ? "standard input" : flags_.input;
     if (!format.ok()) return Within(format.status(), name);
     format_ = *format;
+    if (setup_.ops.ops().empty()) GRAFT_RETURN_IF_ERROR(AddOperators(setup_.ops, format_));
     if (!format_->takes_params && !flags_.params.empty()) {
       const auto taker = std::ranges::find(setup_.formats, true, &Format::takes_params);
       return WrongCommand(Cat("--params is for ",
@@ -230,7 +232,7 @@ class Job {
     return Save(flags_.report, SourceOf(ToJson(summary_, console_.warnings())));
   }
 
-  const Setup& setup_;
+  Setup& setup_;
   const Flags& flags_;
   Console& console_;
   FileContents input_;
@@ -243,8 +245,21 @@ class Job {
   bool command_is_wrong_ = false;
 };
 
-absl::Status Prepare(Setup& setup, const std::function<absl::Status(Setup&)>& customize) {
-  GRAFT_RETURN_IF_ERROR(AddBuiltIns(setup));
+// Each operator makes patterns slower to compile, so a plain run leaves them to the job, which
+// knows the one dialect that it needs.
+bool NeedsAllOperators(const std::vector<std::string>& arguments) {
+  return std::ranges::any_of(arguments, [](const std::string& argument) {
+    constexpr std::array kFlags = {"--plugin", "--check-rules", "--target", "--partition",
+                                   "--compare"};
+    return std::ranges::any_of(kFlags,
+                               [&](const char* flag) { return argument.starts_with(flag); });
+  });
+}
+
+absl::Status Prepare(Setup& setup, const std::vector<std::string>& arguments,
+                     const std::function<absl::Status(Setup&)>& customize) {
+  if (customize || NeedsAllOperators(arguments)) GRAFT_RETURN_IF_ERROR(AddOperators(setup.ops));
+  GRAFT_RETURN_IF_ERROR(AddFormatsAndPasses(setup));
   return customize ? customize(setup) : absl::OkStatus();
 }
 
@@ -261,11 +276,11 @@ int RunCommand(int argc, const char* const* argv,
     return failure;
   };
 
+  const std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
   Setup setup;
-  if (const absl::Status status = Prepare(setup, customize); !status.ok()) {
+  if (const absl::Status status = Prepare(setup, arguments, customize); !status.ok()) {
     return finish(status, kFailed);
   }
-  const std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
   if (const absl::Status status = LoadPlugins(arguments, setup); !status.ok()) {
     return finish(status, kWrongCommand);
   }

@@ -165,6 +165,7 @@ absl::StatusOr<Tensor> RunPad(const OpCall& call) {
     const int64_t size = ShapeOf(call)[std::ssize(kept)];
     kept.push_back({std::max<int64_t>(-before, 0),
                     size + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0)});
+    if (kept.back().count < 0) return Unimplemented("it crops its own padding");
     padding.push_back({std::max<int64_t>(before, 0), std::max<int64_t>(after, 0)});
   }
   GRAFT_ASSIGN_OR_RETURN(const Tensor x, eval::StridedSlice(In(call), kept));
