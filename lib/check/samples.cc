@@ -8,6 +8,7 @@
 #include "graft/eval/compare.h"
 #include "graft/eval/evaluator.h"
 #include "graft/ir/analysis.h"
+#include "graft/ir/module.h"
 #include "graft/ir/status.h"
 
 namespace graft::patterns {
@@ -116,13 +117,26 @@ Sample Samples::Seeded(Value value) {
   return sample;
 }
 
+Sample Samples::OfInput(Value input) {
+  if (const Attr& given = input.annotations()[kDefaultValue]; given.kind() == Attr::Kind::kTensor)
+    return {std::vector<Tensor>(kSampleMagnitudes.size(), given.as_tensor())};
+  Sample sample = Seeded(input);
+  // A rule may know from the callers what seeded data would contradict.
+  const Module* module = input.graph().module();
+  const bool is_inner = module != nullptr && !module->is_exported(input.graph());
+  if (is_inner && (!IsFloat(input.dtype()) || !input.shape().is_static()) &&
+      !input.type().is_quantized())
+    sample.stand_ins = {++next_seed_};
+  return sample;
+}
+
 void Samples::Compute(Node node) {
   if (const Tensor* constant = node.result().constant()) {
     Store(node, {std::vector<Tensor>(kSampleMagnitudes.size(), *constant)});
     return;
   }
   if (node.result().is_input()) {
-    Store(node, Seeded(node));
+    Store(node, OfInput(node));
     return;
   }
 

@@ -46,6 +46,7 @@ class Samples {
 
   const Sample* Find(Value value) const;
   void Store(Value value, Sample sample);
+  Sample OfInput(Value input);
   void Compute(Node node);
   Sample Seeded(Value value);
 

@@ -150,6 +150,7 @@ absl::StatusOr<Attribute> ReadAttribute(std::string_view message, std::span<cons
   GRAFT_ASSIGN_OR_RETURN(const int64_t kind, KindOf(message));
   if (kind < kFloat || kind > kLastList) return Attribute();
   const int64_t item_kind = kind > kList ? kind - kList : kind;
+  const int64_t external = tensors.external_count();
   Attribute attribute;
   std::vector<Attr> items;
   std::vector<int64_t> ints;
@@ -166,9 +167,14 @@ absl::StatusOr<Attribute> ReadAttribute(std::string_view message, std::span<cons
     if (item_kind != kTensor) continue;
     GRAFT_ASSIGN_OR_RETURN(Stored stored, tensors.Read(fields.bytes(), /*is_initializer=*/false));
     items.emplace_back(std::move(stored.tensor));
-    if (kind == kTensor) attribute.annotations = std::move(stored.annotations);
+    if (!stored.annotations.empty()) attribute.annotations = std::move(stored.annotations);
   }
   GRAFT_RETURN_IF_ERROR(fields.status());
+  // Only the message holds the names of several tensors, but it would not hold external data.
+  if (kind > kList && !attribute.annotations.empty()) {
+    if (tensors.external_count() == external) return Attribute();
+    attribute.annotations = {};
+  }
   if (kind == kInts) {
     attribute.value = std::move(ints);
   } else if (!items.empty()) {

@@ -19,7 +19,8 @@
 namespace graft::onnx {
 
 struct Attribute {
-  // None for what stays a message: types, sparse tensors, and empty lists of anything but integers.
+  // None for what stays a message: types, sparse tensors, lists of named tensors, and empty lists
+  // of anything but integers.
   Attr value;
   // The other fields of the message, and those of a tensor that is its value.
   std::string rest;

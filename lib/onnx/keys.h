@@ -24,7 +24,8 @@ inline constexpr const char* kFunctionDomain = "domain";
 
 // Annotations of a value or an output that the file describes.
 inline constexpr const char* kDims = "dims";  // Numbers, names and nones; none without a rank.
-inline constexpr const char* kType = "type";  // The whole message, if the dims are not all of it.
+inline constexpr const char* kType =
+    "type";  // The whole message or none, if the dims are not all of it.
 inline constexpr const char* kInfoFields = "info_fields";
 
 // Annotations of a constant.

@@ -199,7 +199,7 @@ absl::Status CheckLimits(const Shape& shape) {
 }
 
 absl::StatusOr<Stated> ReadValueInfo(std::string_view message) {
-  std::string_view type;
+  std::optional<std::string_view> type;
   std::string rest;
   Fields fields(message);
   while (fields.Next()) {
@@ -211,7 +211,8 @@ absl::StatusOr<Stated> ReadValueInfo(std::string_view message) {
   }
   GRAFT_RETURN_IF_ERROR(fields.status());
   Stated stated;
-  GRAFT_RETURN_IF_ERROR(ReadType(type, stated));
+  if (type) GRAFT_RETURN_IF_ERROR(ReadType(*type, stated));
+  if (!type) stated.annotations.Set(key::kType, Attr());
   if (!rest.empty()) stated.annotations.Set(key::kInfoFields, std::move(rest));
   return stated;
 }
@@ -238,7 +239,7 @@ Message WriteValueInfo(std::string_view name, const Type& type, const Attrs& ann
   Message info;
   info.Add(tag::info::kName, name);
   if (whole != nullptr && (holds || CodeOf(type) == 0)) {
-    if (!whole->as_string().empty()) info.Add(tag::info::kType, whole->as_string());
+    if (!whole->is_none()) info.Add(tag::info::kType, whole->as_string());
   } else if (CodeOf(type) != 0) {
     info.Add(tag::info::kType,
              WriteTensorType(CodeOf(type), holds ? dims : MergedDims(type.shape(), dims)));

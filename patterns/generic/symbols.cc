@@ -82,6 +82,12 @@ bool HaveSameSizes(const Edit& edit, Value a, Value b) {
   return IsTraced(shape) && shape == SymbolicFactOf(edit, b).type.shape();
 }
 
+// A repetition, whose counts need not be known.
+NodePattern spread(const Pattern& x) {
+  return op_for<Tile>()(x).where("traced",
+                                 [](Node node) { return node.has(Trait::kTakesSymbols); });
+}
+
 struct HashTensor {
   size_t operator()(const Tensor& tensor) const { return tensor.Hash(); }
 };
@@ -107,8 +113,8 @@ Rule ReuseEarlierSizes() {
 Rule RemoveIdleResize() {
   auto x = wildcard();
   auto regroup = is_op(Trait::kReshapes | Trait::kTakesSymbols);
-  auto resize = regroup(x, variadic()) | regroup(regroup(x, variadic()).shared(), variadic()) |
-                op_for<Tile>()(x);
+  auto resize =
+      regroup(x, variadic()) | regroup(regroup(x, variadic()).shared(), variadic()) | spread(x);
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     if (!HaveSameSizes(edit, match.root(), match[x])) return Decline("a size may change");
     return Forward(edit, match.root(), match[x]);
@@ -119,7 +125,7 @@ Rule RemoveIdleResize() {
 // op(broadcast(x), y) -> op(x, y), where y has the sizes that x gains
 Rule RemoveBroadcastBySizes() {
   auto x = wildcard(), y = wildcard();
-  auto grown = op_for<Tile>()(x).shared();
+  auto grown = spread(x).shared();
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     const auto shape_of = [&](Value value) { return SymbolicFactOf(edit, value).type.shape(); };
     const Node root = match.root();

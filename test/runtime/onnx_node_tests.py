@@ -27,7 +27,8 @@ def all_cases() -> list[Any]:
 
 
 def canonical(model: Any) -> Any:
-    """A copy without what may differ in spelling: the form of tensors and of empty strings."""
+    """A copy without what may differ: the form and order of constants, empty strings, and value
+    infos of what the graph does not make."""
     copy = onnx.ModelProto.FromString(model.SerializeToString())
     graphs = [copy.graph]
     for node in list(nodes_of(copy.graph)):
@@ -47,8 +48,13 @@ def canonical(model: Any) -> Any:
     for graph in reversed(graphs):
         for tensor in graph.initializer:
             respell(tensor)
-        graph.node.sort(key=lambda node: node.op_type != "Constant")
-        graph.value_info.sort(key=lambda info: info.name)
+        graph.initializer.sort(key=lambda tensor: tensor.name)
+        graph.node.sort(key=lambda n: (0, n.output[0]) if n.op_type == "Constant" else (1, ""))
+        made = {name for node in graph.node for name in node.output}
+        made |= {tensor.name for tensor in graph.initializer}
+        infos = {info.name: info for info in graph.value_info if info.name in made}
+        graph.ClearField("value_info")
+        graph.value_info.extend(info for _, info in sorted(infos.items()))
     for each in copy.opset_import:
         each.domain = each.domain
     copy.opset_import.sort(key=lambda each: each.domain)

@@ -296,8 +296,8 @@ def test_regions_become_functions(work, opset):
     assert [node.op_type for node in onnx.load(parted).graph.node] == ["npu_0", "Sin", "npu_1"]
     assert_same(before, parted, cases_for(model), exact=True)
     assert len(onnx.load(work.optimize(parted, suffix=".onnx")).functions) == 2
-    whole = onnx.load(work.run(parted, "InlineCalls,InlineFunctions", suffix=".onnx"))
-    assert (len(whole.graph.node), len(whole.functions)) == (4, 0)
+    whole = work.run(parted, "InlineCalls,InlineFunctions", suffix=".onnx")
+    assert (operators(whole).total(), len(onnx.load(whole).functions)) == (4, 0)
 
 
 def test_an_operator_that_the_opset_lacks_is_not_written(work):

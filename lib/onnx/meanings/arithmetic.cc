@@ -23,7 +23,7 @@ constexpr std::array<std::string_view, kGelu + 1> kFunctions = {
     "Add", "Sub", "Mul", "Div", "Max", "Min", "Pow", "", "And", "Or",
     "Equal", "", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "PRelu", "Where",
     "Neg", "Not", "Abs", "", "Sqrt", "", "Exp", "Log", "Tanh", "Sigmoid", "LeakyRelu",
-    "HardSwish", "", "Softmax", "LogSoftmax", "", "LayerNormalization", "Erf", ""};
+    "HardSwish", "", "Softmax", "LogSoftmax", "", "LayerNormalization", "Erf", "Gelu"};
 constexpr std::array<std::string_view, Reduce::kArgMax + 1> kReductions = {
     "ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin", "", "", "ArgMax"};
 // clang-format on
@@ -38,17 +38,15 @@ std::optional<Arithmetic> ReadArithmetic(Node node, Arithmetic::Kind kind) {
     return std::nullopt;
   if ((kind == kSoftmax || kind == kLogSoftmax) && !is_last(SoftmaxAxis(NodeCall(node))))
     return std::nullopt;
+  if (kind == kGelu && node.attr("approximate").as_string() != "none") return std::nullopt;
+  if ((kind == kAnd || kind == kOr || kind == kNot) && x.dtype() != DType::kBool)
+    return std::nullopt;
   if (kind == kLeakyRelu) op.factor = node.attr("alpha").as_float();
   if (kind == kLayerNormalization) {
     if (node.num_results() != 1 || !is_last(node.attr("axis").as_int())) return std::nullopt;
     op.factor = node.attr("epsilon").as_float();
   }
   return op;
-}
-
-std::optional<Arithmetic> ReadGelu(Node node) {
-  return Arithmetic{node.attr("approximate").as_string() == "tanh" ? kTanhGelu : kGelu,
-                    node.operands()};
 }
 
 // Whether ONNX Runtime has the function for these elements, in every opset that has it at all.
@@ -163,7 +161,7 @@ void DefineArithmetic(internal::Definitions& all) {
     const auto read = [kind](Node node) { return ReadArithmetic(node, kind); };
     if (!kFunctions[i].empty()) all.Add<Arithmetic>(kFunctions[i], {.read = read, .kind = kind});
   }
-  all.Add<Arithmetic>("Gelu", {.read = ReadGelu, .build = BuildArithmetic});
+  all.Add<Arithmetic>("", {.build = BuildArithmetic});
   all.Add<Clamp>("Clip Relu", {.read = ReadClamp, .build = BuildClamp});
   all.Add<Cast>("Cast CastLike", {.read = ReadCast, .build = BuildCast});
   for (size_t i = 0; i < kReductions.size(); ++i) {

@@ -189,10 +189,30 @@ void SketchProduct(Sketch& s) {
   if (s.OneIn(6)) s.Set(s.Pick({"alpha", "beta"}), 0.5);
 }
 
+// Each branch captures two values, of which it may use only the first.
+void SketchIf(Sketch& s) {
+  s.Operand(0, {DType::kBool, {}});
+  const Value x = s.Operand(1, {DType::kFloat32, Shape::Unranked()}),
+              y = s.Weights(2, x.type().WithShape({}));
+  s.Set(kCapturesAttr, 2);
+  for (const char* name : {"then_branch", "else_branch"}) {
+    Graph& branch = s.module().AddGraph(name);
+    const Value a = branch.AddInput(x.type()), b = branch.AddInput(y.type());
+    const Value axes = branch.AddConstant(Tensor::Of<int64_t>({1}, {0}));
+    const int64_t manner = s.Choose(3);
+    const absl::StatusOr<Node> node = manner == 0   ? branch.AddNode("onnx.Neg", {a})
+                                      : manner == 1 ? branch.AddNode("onnx.Add", {a, b})
+                                                    : branch.AddNode("onnx.Unsqueeze", {a, axes});
+    branch.AddOutput(node.ok() ? node->result() : a);
+    s.Set(name, s.module().RefOf(branch));
+  }
+}
+
 constexpr auto kSketches = std::to_array<internal::SketchRow>({
     {"And Not Or Xor", SketchLogic},
     {"Max Mean Min Sum", SketchTwo},
     {"ArgMax ArgMin Flatten LogSoftmax Softmax", SketchAlongAxis},
+    {"If", SketchIf},
     {"Where", SketchWhere},
     {"Clip", SketchClip},
     {"HardSigmoid", SketchHardSigmoid},

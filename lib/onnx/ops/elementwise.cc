@@ -53,6 +53,8 @@ absl::StatusOr<Type> InferPower(const OpCall& call) {
 }
 
 absl::StatusOr<Type> InferWhere(const OpCall& call) {
+  if (!Unify(call.type(0), {DType::kBool, Shape::Unranked()}))
+    return Invalid("its condition is no bool");
   GRAFT_ASSIGN_OR_RETURN(const Type elements, CommonElements(call, 1, 3));
   GRAFT_ASSIGN_OR_RETURN(Shape shape, BroadcastAll(call, 0, 3));
   return elements.WithShape(std::move(shape));
