@@ -94,6 +94,7 @@ absl::StatusOr<Tensors> Runtime::Run(const OpCall& call) {
   const Frame frame(*this);
   for (const Type& type : types) work_ += static_cast<double>(type.shape().num_elements());
   if (call.op->work != nullptr) work_ += call.op->work(typed);
+  if (limits_.poll != nullptr) GRAFT_RETURN_IF_ERROR(limits_.poll());
   if (work_ > limits_.max_work) {
     return absl::ResourceExhaustedError(Cat("it takes more than ", limits_.max_work, " steps"));
   }

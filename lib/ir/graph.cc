@@ -71,6 +71,7 @@ std::unique_ptr<Graph> Graph::Clone() const {
   copy->storage_ = std::make_unique<Storage>(*storage_);
   copy->storage_->graph = copy.get();
   copy->storage_->module = nullptr;
+  copy->storage_->identity = nullptr;
   copy->storage_->LeaveRun();
   return copy;
 }
@@ -176,8 +177,7 @@ Prototype Graph::MakePrototype(std::string_view op, const Attrs& attrs,
   const internal::OpEntry* entry = FindOperator(*storage_, op);
   if (entry == nullptr) return prototype;
   prototype.op_ = entry->id;
-  if (identity_ == nullptr) identity_ = std::make_shared<char>();
-  prototype.owner_ = identity_;
+  prototype.owner_ = storage_->Identity();
   prototype.attrs_ = storage_->InternAttrs(prototype.op_, attrs);
   for (const Type& type : results) prototype.results_.push_back(storage_->InternType(type));
   return prototype;
@@ -185,7 +185,7 @@ Prototype Graph::MakePrototype(std::string_view op, const Attrs& attrs,
 
 Node Graph::AddNode(const Prototype& prototype, ValueSpan operands) {
   Storage& storage = *storage_;
-  if (prototype.owner_ != identity_ || identity_ == nullptr) [[unlikely]] {
+  if (prototype.owner_ != storage.identity || storage.identity == nullptr) [[unlikely]] {
     storage.misuse.Update(Invalid("a prototype is empty or of another graph"));
     return {};
   }

@@ -79,6 +79,12 @@ class Storage {
     return Make<Node>(exists ? node.id_ : 0);
   }
 
+  // Tells this graph from one that had the same address, and a weak pointer whether it still lives.
+  const std::shared_ptr<const void>& Identity() const {
+    if (identity == nullptr) identity = std::make_shared<char>();
+    return identity;
+  }
+
   // Reading.
 
   Record& operator[](Id id) { return records_[id]; }
@@ -263,6 +269,7 @@ class Storage {
   bool is_edited = false;
   std::shared_ptr<Journal> journal;
   Supervisor* supervisor = nullptr;
+  mutable std::shared_ptr<const void> identity;  // Null until it is asked for.
 
  private:
   struct LocationRecord {

@@ -16,6 +16,8 @@ namespace {
 absl::Status CheckBuild(const std::string& path) {
   constexpr std::string_view kMark = "\1graft plug-in for ";
   constexpr size_t kLongestBuild = 200;
+  if (path.ends_with(".py"))
+    return Invalid(path, " is written in Python: use the graft-opt that pip installs");
   GRAFT_ASSIGN_OR_RETURN(const FileContents file, LoadFile(path));
   const size_t mark = file.text().find(kMark);
   if (mark == std::string_view::npos)

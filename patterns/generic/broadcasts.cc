@@ -152,6 +152,12 @@ bool HasBroadcastingKernels(Value x) {
          IsQuantizedByte(x);
 }
 
+// With its operands in either order. Some formats let the same operator take a third.
+OpPattern OfTwo(const OpPattern& op) {
+  const auto has_two = [](Node node) { return node.num_operands() == 2; };
+  return OpPattern(op.commutative().where("of two operands", has_two).term());
+}
+
 Rule RemoveBroadcast(std::string name, const OpPattern& op, int fixed, RuleOptions options) {
   auto x = wildcard(), y = wildcard();
   auto copies = tile(x);
@@ -180,10 +186,9 @@ Rule RemoveBroadcast(std::string name, const OpPattern& op, int fixed, RuleOptio
 }  // namespace
 
 OpPattern broadcasting() {
-  return op_for<Arithmetic>({kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kPower,
-                             kSquaredDifference, kAnd, kOr, kEqual, kNotEqual, kLess, kLessEqual,
-                             kGreater, kGreaterEqual})
-      .commutative();
+  return OfTwo(op_for<Arithmetic>({kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kPower,
+                                   kSquaredDifference, kAnd, kOr, kEqual, kNotEqual, kLess,
+                                   kLessEqual, kGreater, kGreaterEqual}));
 }
 
 // op(tile(x), y) -> op(x, y), where the operator broadcasts x just so
@@ -193,7 +198,8 @@ Rule RemoveExplicitBroadcast() {
 
 // matmul(tile(x), y) -> matmul(x, y), where only batches are repeated
 Rule RemoveBroadcastBeforeMatMul() {
-  const OpPattern product(op_for<MatMul>().commutative().has_dtype(DType::kFloat32).term());
+  const auto is_product = [](Node node) { return IsFloat32(node) && As<MatMul>(node); };
+  const OpPattern product(OfTwo(op_for<MatMul>()).where("a float32 product", is_product).term());
   return RemoveBroadcast("RemoveBroadcastBeforeMatMul", product, 2, kRounding);
 }
 

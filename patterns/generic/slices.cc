@@ -188,6 +188,7 @@ Rule SliceBackToPart() {
     int64_t begin = 0;
     for (const Value part : parts) {
       const int64_t size = stacks ? 1 : part.shape()[axis];
+      if (size == kDynamic) break;
       if (begin == piece->range.begin && size == piece->range.size)
         return Forward(edit, match.root(), part);
       begin += size;

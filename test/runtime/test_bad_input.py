@@ -149,7 +149,7 @@ def test_damaged_bytes_never_crash_the_tool(work):
 @pytest.mark.parametrize(
     ("contents", "what"),
     [
-        (b"\x08\x07\x12\x07pytorch\x1a\x032.1:\xc1\x01\x00", "ONNX"),
+        (b"\x08\x01\x12\x04\x0a\x02\x0a\x00", "SavedModel"),
         (b"\x89HDF\r\n\x1a\n" + bytes(20), "Keras"),
         (zipped(), "zip"),
         (gzip.compress(pack(small_model()), mtime=0), "gzip"),

@@ -7,8 +7,14 @@ import pytest
 from harness import graft_opt, run_program
 
 PASSES = re.findall(r"^\[ *\d+\] (\w+)", graft_opt("--show").stdout, re.MULTILINE)
-# The evaluator has no kernel for what these match. LiteRT judges them instead.
-UNJUDGED = ("FeedDetectionWithFloats", "DequantizeBlocks", "RespellTransposeConv")
+# The evaluator has no kernel for what these match. LiteRT and ONNX Runtime judge them instead.
+UNJUDGED = (
+    "FeedDetectionWithFloats fired",
+    "DequantizeBlocks fired",
+    "RespellTransposeConv fired",
+    "JoinWithoutSequence fired",
+    "PickWithoutSequence fired",
+)
 
 
 @pytest.mark.parametrize("name", PASSES)

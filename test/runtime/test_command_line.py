@@ -89,7 +89,7 @@ def test_a_boolean_flag_stands_alone_or_takes_a_value(work, model, flags, runs_h
         (["--run"], "--run"),
         (["--optimize", "--max-rewrites", "many"], "whole number"),
         (["--optimize", "--max-rewrites=-1"], "negative"),
-        (["--optimize", "--interpreter", "tvm"], "litert, micro or builtin"),
+        (["--optimize", "--interpreter", "tvm"], "litert, micro, onnxruntime or builtin"),
         (["--optimize", "--explain", "Nothing"], "no rule Nothing"),
         (["--optimize", "--output="], "needs a path"),
         (["--optimize", "--params", "weights"], "for Relay text"),

@@ -19,6 +19,14 @@ from micro import run_on_micro
 from harness import KERNELS, ROOT, LiteRt, assert_close, graft_opt, operators
 
 FILES = sorted((ROOT / "test/golden/tflite").glob("*.graft"))
+# TFLite lacks what these match or make. Their cases are in test/relay and test_onnx_rules.py.
+NOT_FOR_TFLITE = {
+    "FoldPadIntoAveragePool",
+    "NarrowCaptures",
+    "RecognizeErfGelu",
+    "RecognizeLayerNormalization",
+    "RuleOutFailingBranch",
+}
 BECOMES = "// becomes\n"
 ORDER = ["exact", "rounding", "lossy", "interface"]
 
@@ -149,5 +157,4 @@ def test_every_rule_fires_in_some_case(work):
     empty = work.source("graph @main() { return }")
     report = work.report(empty, "--run", ",".join(sorted(passes)), "--run-post-hooks=false")
     rules = {rule["name"] for rule in rules_in(report)}
-    # TFLite's average pools never count their padding, so test/relay has that rule's cases.
-    assert rules - {"FoldPadIntoAveragePool"} == {rule for case in CASES for rule in case.rules}
+    assert rules - NOT_FOR_TFLITE == {rule for case in CASES for rule in case.rules}

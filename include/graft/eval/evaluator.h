@@ -36,6 +36,8 @@ struct Limits {
   int64_t max_graph_calls = 1'000'000;
   // Elements and multiplications over all operators of one run from outside. Counted, not timed.
   double max_work = std::numeric_limits<double>::infinity();
+  // Asked before each operator. An error ends the run, so that a user can interrupt it.
+  absl::Status (*poll)() = nullptr;
 };
 
 // Keeps state, such as resource variables, from one run to the next. It serves one thread.

@@ -117,8 +117,6 @@ class Graph {
   Attrs attrs_;
   std::unique_ptr<internal::Storage> storage_;
   std::unique_ptr<internal::Inference> inference_;
-  // Tells its prototypes from those of a graph that had the same address.
-  std::shared_ptr<const void> identity_;
 };
 
 }  // namespace graft

@@ -138,6 +138,17 @@ void SketchConcat(Sketch& s) {
   SetAxis(s, x);
 }
 
+void SketchSequence(Sketch& s) {
+  const Type part(DType::kFloat32, {2, 3});
+  for (int i = 0; i == 0 || (i < 4 && s.Has(i)); ++i) s.Operand(i, part);
+}
+
+void SketchFromSequence(Sketch& s) {
+  s.Operand(0, SequenceOf({DType::kFloat32, {}}));
+  if (Is(s, "SequenceAt")) s.Constant(1, Tensor::Scalar(s.Choose(3) - 1));
+  if (!Is(s, "SequenceAt")) s.Set("axis", s.Choose(2));
+}
+
 void SketchSplit(Sketch& s) { s.Set("num_outputs", 1 + s.Choose(SetAxis(s, s.Operand(0)))); }
 
 void SketchBatchNorm(Sketch& s) {
@@ -228,6 +239,8 @@ constexpr auto kSketches = std::to_array<internal::SketchRow>({
     {"Pad", SketchPad},
     {"Concat", SketchConcat},
     {"Split", SketchSplit},
+    {"SequenceConstruct", SketchSequence},
+    {"ConcatFromSequence SequenceAt", SketchFromSequence},
     {"BatchNormalization", SketchBatchNorm},
     {"Conv ConvTranspose", SketchConv},
     {"AveragePool MaxPool", SketchPool},
