@@ -30,6 +30,10 @@ absl::StatusOr<std::vector<Tensor>> DataOfResults(const OpCall& call) {
     return eval::Runtime({.max_result_bytes = 8 * kMostElements, .max_graph_calls = 16}).Run(call);
   std::vector<Tensor> data;
   for (const Type& type : call.results) {
+    if (!type.shape().has_rank()) {
+      data.push_back(Tensor::Opaque(type, "unknown"));
+      continue;
+    }
     if (!type.shape().is_static() || type.shape().num_elements() > kMostElements) break;
     data.push_back(SeededData(type, data.size(), Numbers::kSmall));
   }

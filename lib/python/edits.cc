@@ -52,7 +52,7 @@ Outcome Replace(E edit, const AnyValue& old, const std::variant<HeldValue, HeldN
   } else if (old_node != nullptr && node != nullptr) {
     edit->Replace(**old_node, **node);
   } else {
-    const Value value = node != nullptr ? (*node)->result() : *std::get<HeldValue>(by);
+    const Value value = node != nullptr ? ValueOf(*node) : *std::get<HeldValue>(by);
     old_node != nullptr ? edit->Replace(**old_node, value) : edit->Replace(ValueOf(old), value);
   }
   CheckStaged(*edit);

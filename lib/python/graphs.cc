@@ -163,8 +163,7 @@ void BindReading(nb::class_<HeldGraph>& type) {
 Values OwnOperands(const Graph& graph, const Operands& operands) {
   Values values = ValuesOf(operands);
   for (const Value value : values) {
-    if (value && (!value.is_alive() || &value.graph() != &graph))
-      Raise("a value is stale or of another graph");
+    if (value && &value.graph() != &graph) Raise("a value is of another graph");
   }
   return values;
 }

@@ -21,7 +21,12 @@ Edit& HeldEdit::operator*() const {
 }
 
 Value ValueOf(const AnyValue& any) {
-  return std::visit([](const auto& held) -> Value { return *held; }, any);
+  // The result of a stale node is null, and would pass for an absent operand.
+  const auto checked = [](const auto& held) -> Value {
+    if (*held && !held->is_alive()) Raise("the handle is stale: its node has been erased");
+    return *held;
+  };
+  return std::visit(checked, any);
 }
 
 Values ValuesOf(const Operands& operands) {

@@ -262,6 +262,7 @@ def run_on_onnx_runtime(path: str, inputs: Inputs) -> Outputs:
     options.log_severity_level = 4
     # Its own rewrites could hide a fault, or make one.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
 
     def run_at(batch: int, size: int) -> list[Any]:
         details = onnx_details(model, batch, size)

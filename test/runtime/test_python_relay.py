@@ -82,7 +82,7 @@ def test_what_comes_back_is_of_the_kind_that_went_in():
     main = mod["main"]
     assert biases(rewrite(zero, mod)["main"].body) == [1, 0, 5, 0]
     assert biases(rewrite(zero, main).body) == [1, 0, 5, 0]
-    assert rewrite(zero, graft.load(text)).to_text().count("[0]\n") == 2
+    assert len(graft.find_all(rewrite(zero, graft.load(text)), graft.is_constant(0))) == 2
     mod["main"] = relay.Function(main.params, rewrite(zero, main.body, reuse="overlapping"))
     assert biases(relay.fromtext(mod.astext())["main"].body) == [0] * 4
 

@@ -67,7 +67,7 @@ def test_an_erased_node_reads_as_empty_and_no_edit_takes_it():
         lambda: module.graph().add_node("tfl.neg", [node]),
         lambda: graft.apply_edit(module, lambda edit: edit.replace(node, edit.graph.inputs[0])),
     ):
-        with pytest.raises(graft.Error, match="stale|null"):
+        with pytest.raises(graft.Error, match="stale"):
             use()
 
 

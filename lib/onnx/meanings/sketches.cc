@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "graft/meaning/sketch.h"
+#include "lib/onnx/keys.h"
 #include "lib/onnx/meanings/meanings.h"
 #include "lib/onnx/opsets.h"
 #include "lib/onnx/types.h"
@@ -219,11 +220,21 @@ void SketchIf(Sketch& s) {
   }
 }
 
+void SketchCall(Sketch& s) {
+  const Value x = s.Operand(0, {DType::kFloat32, Shape::Unranked()});
+  Graph& callee = s.module().AddGraph("function");
+  const Value a = callee.AddInput(x.type());
+  const absl::StatusOr<Node> node = callee.AddNode("onnx.Neg", {a});
+  callee.AddOutput(node.ok() && !s.OneIn(4) ? node->result() : a);
+  s.Set(key::kCallee, s.module().RefOf(callee));
+}
+
 constexpr auto kSketches = std::to_array<internal::SketchRow>({
     {"And Not Or Xor", SketchLogic},
     {"Max Mean Min Sum", SketchTwo},
     {"ArgMax ArgMin Flatten LogSoftmax Softmax", SketchAlongAxis},
     {"If", SketchIf},
+    {"call", SketchCall},
     {"Where", SketchWhere},
     {"Clip", SketchClip},
     {"HardSigmoid", SketchHardSigmoid},

@@ -111,9 +111,13 @@ Outcome Gelu(Formula& f, const Arithmetic& op, const Match& /*match*/, Edit& /*e
 
 // prelu(x, a) -> relu(x) + a * minimum(x, 0)
 Outcome Prelu(Formula& f, const Arithmetic& op, const Match& /*match*/, Edit& edit) {
+  const Tensor* slopes = op.operands.size() > 1 ? op.operands[1].constant() : nullptr;
+  const auto is_finite = [](double slope) { return std::isfinite(slope); };
+  if (!is_finite(op.factor) || (slopes != nullptr && !AllNumbers(*slopes, is_finite)))
+    return Decline("a slope is not finite, and would meet a zero");
   const Value x = op.operands[0];
   const Value slope = op.kind == kPrelu ? op.operands[1] : f.Number(op.factor);
-  if (slope.rank() < 0 || Enlarges(slope, x) || !std::isfinite(op.factor))
+  if (slope.rank() < 0 || Enlarges(slope, x))
     return Decline("the slope does not line up with the input");
   const Value below = Build(edit, Arithmetic{kMinimum, {x, NumberLike(edit, x, 0)}});
   if (below && f.is_quantized()) edit.SetType(below, x.type());

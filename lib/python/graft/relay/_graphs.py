@@ -91,7 +91,8 @@ class Reader:
         if graph not in self.functions:
             params: list[Any] = [self.read(value) for value in graph.inputs]
             # It is listed before its body is read, which may call it.
-            function = self.functions[graph] = Function(params, Expr(), attrs=graph.attrs)
+            attrs = {key: value for key, value in graph.attrs.items() if value != ""}
+            function = self.functions[graph] = Function(params, Expr(), attrs=attrs)
             results = [self.read(output.value) for output in graph.outputs]
             function.body = results[0] if len(results) == 1 else Tuple(results)
             function.ret_type = function.body._type
