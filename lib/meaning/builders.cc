@@ -45,7 +45,7 @@ Value Sliced(Edit& edit, const Slice& slice) {
   return is_whole ? slice.input : Build(edit, slice);
 }
 
-Value Part(Edit& edit, Value x, int64_t axis, int64_t begin, int64_t size) {
+Value SlicedAlong(Edit& edit, Value x, int64_t axis, int64_t begin, int64_t size) {
   if (x.constant() != nullptr)
     return ConstantOrAbandon(edit, eval::Slice(*x.constant(), axis, begin, begin + size));
   const std::optional<int64_t> normal = NormalizeAxis(axis, x.rank());
@@ -64,7 +64,7 @@ Ranges WholeRanges(const Shape& shape) {
   return ranges;
 }
 
-Value Restore(Edit& edit, Value old, Tensor stored) {
+Value StoredLike(Edit& edit, Value old, Tensor stored) {
   const Value constant = edit.Constant(std::move(stored));
   if (old.is_constant()) return constant;
   return CloneAs(edit, old.node(), {constant}, constant.shape());

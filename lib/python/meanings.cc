@@ -10,6 +10,7 @@
 
 #include "graft/meaning/kit.h"
 #include "lib/python/binding.h"
+#include "lib/python/well_formed.h"
 
 namespace graft::python {
 namespace {
@@ -128,25 +129,31 @@ struct Binder {
 };
 
 template <typename M>
-constexpr Binder kBinder = {ClassOf<M>, Extract<M>,
-                            [](const std::vector<Pattern>& operands, nb::handle kinds) -> Pattern {
-                              uint64_t bits = internal::kAnyKind;
-                              if constexpr (Kinded<M>) {
-                                std::vector<typename M::Kind> wanted;
-                                Fill(kinds, wanted);
-                                if (!wanted.empty()) bits = 0;
-                                for (const auto kind : wanted)
-                                  bits |= uint64_t{1} << static_cast<unsigned>(kind);
-                              }
-                              const OpPattern op = internal::OpFor(&internal::kMeaningId<M>, bits);
-                              return extract<&As<M>>(op(operands),
-                                                     "a plain " + std::string(M::kName));
-                            },
-                            [](const HeldEdit& edit, nb::handle given) {
-                              M wanted;
-                              Fill(given, wanted);
-                              return Build(*edit, wanted);
-                            }};
+Pattern PatternFor(const std::vector<Pattern>& operands, nb::handle kinds) {
+  uint64_t bits = internal::kAnyKind;
+  if constexpr (Kinded<M>) {
+    std::vector<typename M::Kind> wanted;
+    Fill(kinds, wanted);
+    if (!wanted.empty()) bits = 0;
+    for (const auto kind : wanted) bits |= uint64_t{1} << static_cast<unsigned>(kind);
+  }
+  const OpPattern op = internal::OpFor(&internal::kMeaningId<M>, bits);
+  return extract<&As<M>>(op(operands), "a plain " + std::string(M::kName));
+}
+
+template <typename M>
+Value BuildFrom(const HeldEdit& edit, nb::handle given) {
+  M wanted;
+  Fill(given, wanted);
+  // A value that could not be built is null, and the rule then declines whatever follows.
+  if (!edit->status().ok()) return {};
+  if (!IsWellFormed(wanted))
+    throw nb::value_error(nb::str("the fields of {!r} do not fit together").format(given).c_str());
+  return Build(*edit, wanted);
+}
+
+template <typename M>
+constexpr Binder kBinder = {ClassOf<M>, Extract<M>, PatternFor<M>, BuildFrom<M>};
 
 const Binder& BinderOf(nb::handle type) {
   for (const Binder* binder :

@@ -65,7 +65,7 @@ Rule MoveCompressedConstant() {
     const absl::StatusOr<Tensor> moved = Moved(match.root(), match[c].tensor());
     if (!moved.ok()) return Decline("the constant or its scales cannot be moved so");
     // Kernels that scale may round the last few elements in another way.
-    return Forward(edit, match.root(), Restore(edit, match[expanded], *moved),
+    return Forward(edit, match.root(), StoredLike(edit, match[expanded], *moved),
                    moved->type().is_quantized() ? Exactness::kRounding : Exactness::kExact);
   };
   return Rule("MoveCompressedConstant", move.has_static_shape(), rewrite, kLocalRounding);

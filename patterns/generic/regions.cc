@@ -213,7 +213,7 @@ class Switch {
         if (!value.is_constant()) Bypass(value);
         operators_ += !value.is_constant();
         rounds_ |= rounds;
-        return Restore(edit_, value, *std::move(moved));
+        return StoredLike(edit_, value, *std::move(moved));
       }
     }
     const Node producer = value.node();

@@ -60,7 +60,7 @@ class Symbols {
     if (fact.partial_value) {
       Dims elements = *fact.partial_value->ToDims();
       for (int64_t& element : elements) {
-        if (element == eval::MarkOf(kDynamic)) element = eval::MarkOf(NewSymbol());
+        if (element == eval::MarkOfSize(kDynamic)) element = eval::MarkOfSize(NewSymbol());
       }
       fact.partial_value = Tensor::FromInts(fact.partial_value->type(), elements);
     }
@@ -97,7 +97,9 @@ Rule ReuseEarlierSizes() {
   const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
     const Value value = match.root();
     const std::optional<Tensor> sizes = SymbolicFactOf(edit, value).partial_value;
-    const auto is_vague = [](int64_t x) { return eval::IsMark(x) && eval::SizeOf(x) >= kDynamic; };
+    const auto is_vague = [](int64_t x) {
+      return eval::IsMark(x) && eval::SizeOfMark(x) >= kDynamic;
+    };
     if (!sizes || std::ranges::any_of(*sizes->ToDims(), is_vague))
       return Decline("not every element is known to be some size");
     Value& earlier = StateOfGraph<absl::flat_hash_map<Tensor, Value, HashTensor>>(edit)[*sizes];

@@ -276,7 +276,7 @@ absl::StatusOr<Value> Picked(Edit& edit, Value parameter, int axis, const Dims& 
     return absl::FailedPreconditionError("a parameter is not a constant of its own");
   }
   GRAFT_ASSIGN_OR_RETURN(Tensor picked, Pick(*StoredConstant(parameter), axis, positions));
-  return Restore(edit, parameter, std::move(picked));
+  return StoredLike(edit, parameter, std::move(picked));
 }
 
 // Whether every output reads the same weights of each input.

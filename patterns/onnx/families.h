@@ -12,12 +12,9 @@
 namespace graft::patterns::ox {
 
 using namespace kit;  // NOLINT(google-build-using-namespace): rules read like their equations.
+using onnx::Int64s;
 
 inline Stage ForOnnx(const std::vector<Rule>& rules) { return GuardedFor("onnx", rules); }
-
-inline Value Int64s(Edit& edit, const Dims& numbers) {
-  return edit.Constant(Tensor::FromInts({DType::kInt64, {std::ssize(numbers)}}, numbers));
-}
 
 Pass FreezeListedWeights();
 Pass InlineFunctions();

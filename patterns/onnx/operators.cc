@@ -96,6 +96,24 @@ Rule FoldTransposeIntoGemm() {
   return {"FoldTransposeIntoGemm", gemm, rewrite, kLocalRounding};
 }
 
+// The type of a sequence has no shapes, so nothing has checked this yet.
+bool FitTogether(const std::vector<Value>& parts, int64_t axis) {
+  std::optional<Type> common = Type();
+  for (const Value part : parts) {
+    Shape shape = part.shape();
+    if (shape.has_rank()) {
+      const std::optional<int64_t> along = NormalizeAxis(axis, shape.rank());
+      if (!along) return false;
+      Dims dims = shape.dims();
+      dims[*along] = kDynamic;
+      shape = dims;
+    }
+    common = Unify(*common, part.type().WithShape(shape));
+    if (!common) return false;
+  }
+  return !parts.empty();
+}
+
 // ConcatFromSequence(SequenceConstruct(parts)) -> Concat(parts)
 Rule JoinWithoutSequence() {
   auto parts = variadic();
@@ -103,6 +121,8 @@ Rule JoinWithoutSequence() {
   const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
     const Node root = match.root();
     if (root.attr("new_axis").as_bool()) return Decline("it takes an operator for each part");
+    if (!FitTogether(match[parts], root.attr("axis").as_int()))
+      return Decline("the parts do not fit together");
     return ReplaceByOp(edit, root, "onnx.Concat", match[parts], {{"axis", root.attr("axis")}});
   };
   return {"JoinWithoutSequence", join, rewrite, kLocal};

@@ -44,7 +44,7 @@ Rule MatMulToFullyConnected() {
       GRAFT_ASSIGN_OR_RETURN(weights, eval::Transpose(weights, Dims{1, 0}));
     }
     return ReplaceByOp(edit, match.root(), "tfl.fully_connected",
-                       {match[x], Restore(edit, match[w], weights), Value()},
+                       {match[x], StoredLike(edit, match[w], weights), Value()},
                        {{"keep_num_dims", match[x].rank() > 2}});
   };
   return Rule("MatMulToFullyConnected", is_op("tfl.batch_matmul")(x, w).has_attr("adj_x", false),

@@ -1,14 +1,17 @@
 """What would be undefined in C++ is an exception in Python."""
 
+import contextlib
+import dataclasses
 import gc
+import random
 import signal
 import threading
 import time
 
 import graft
 import pytest
-from graft import Rule, is_op
-from test_python import cancel, chain, neg, ops, python, text, x
+from graft import Rule, is_op, meanings
+from test_python import NEG, cancel, chain, neg, ops, python, text, x
 
 
 def raise_it(*_):
@@ -162,3 +165,43 @@ def test_a_program_ends_quietly_with_all_of_it_alive():
         kept = graft.rewrite(module, [rule]), graft.find_all(module, graft.is_op().where("any", id))
     """)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("dialect", NEG)
+def test_a_meaning_with_any_fields_is_built_or_refused(dialect):
+    rng = random.Random(0)
+    shapes = [[2, 3], [], [None, 3, 1, 2], None, [0, 3]]
+    module = chain(1, dialect)
+    graph = module.graph()
+    values = [graph.add_input(graft.Type("float32", shape), f"i{i}") for i, shape in enumerate(shapes)]  # fmt: skip
+    values += [chain().graph().inputs[0], None]
+
+    def number():
+        return rng.choice([0, 0, 1, 1, 2, 3, -1, -2, 70, 2**31 - 1, 2**62, -(2**63)])
+
+    def several(make):
+        return [make() for _ in range(rng.choice([0, 1, 2, 2, 2, 3, 4, 70]))]
+
+    def field(meaning, kind):
+        makers = {
+            "Sequence[Value]": lambda: several(lambda: rng.choice(values)),
+            "Value": lambda: rng.choice(values),
+            "Node": lambda: rng.choice([*graph.operators, None]),
+            "Range": lambda: several(lambda: meanings.Range(number(), number(), number(), number() > 1)),
+            "Margin": lambda: several(lambda: meanings.Margin(number(), number())),
+            "Bounds": lambda: meanings.Bounds(number(), number()),
+            "Kind": lambda: rng.choice(list(meaning.Kind)),
+            "bool": lambda: number() > 0,
+            "str": lambda: "int32",
+            "[": lambda: rng.choice([several(number), [1, 0]]),
+        }  # fmt: skip
+        return next((make for name, make in makers.items() if name in kind), number)()
+
+    built = set()
+    for meaning in meanings.Meaning.__subclasses__() * 500:
+        wanted = meaning(*(field(meaning, str(each.type)) for each in dataclasses.fields(meaning)))
+        with contextlib.suppress(graft.Error, ValueError, TypeError):
+            graft.apply_edit(module, lambda e, m=wanted: e.add_output(meanings.build(e, m), "") or graft.accept())  # fmt: skip
+            built.add(meaning)
+    module.verify()
+    assert len(built) >= 6

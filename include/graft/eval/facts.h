@@ -35,8 +35,8 @@ constexpr bool IsMark(int64_t element) {
   return element >= OpCall::kUnknownElement && element <= OpCall::kUnknownElement - kLastSymbol;
 }
 // The mark of an unknown size, and the other way round. kUnknownElement gives 0.
-constexpr int64_t MarkOf(int64_t size) { return OpCall::kUnknownElement - size; }
-constexpr int64_t SizeOf(int64_t mark) { return OpCall::kUnknownElement - mark; }
+constexpr int64_t MarkOfSize(int64_t size) { return OpCall::kUnknownElement - size; }
+constexpr int64_t SizeOfMark(int64_t mark) { return OpCall::kUnknownElement - mark; }
 
 struct Fact {
   Type type;

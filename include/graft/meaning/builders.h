@@ -20,12 +20,12 @@ Value ReshapedOrFolded(Edit& edit, Value x, const Shape& shape);
 Value Transposed(Edit& edit, Value x, const Permutation& permutation);
 Value Sliced(Edit& edit, const Slice& slice);
 // `size` positions from `begin` on, along one axis. A constant is cut at once.
-Value Part(Edit& edit, Value x, int64_t axis, int64_t begin, int64_t size);
+Value SlicedAlong(Edit& edit, Value x, int64_t axis, int64_t begin, int64_t size);
 // The ranges that take everything.
 Ranges WholeRanges(const Shape& shape);
 
 // A constant with other elements, decompressed as `old` is.
-Value Restore(Edit& edit, Value old, Tensor stored);
+Value StoredLike(Edit& edit, Value old, Tensor stored);
 // Zeros for each output. With quantized operands, they are integers with the products of the
 // scales.
 Value ZeroBias(Edit& edit, Value input, Value weights, int64_t outputs);

@@ -24,6 +24,7 @@
 #include "graft/ir/graph.h"
 #include "graft/ir/module.h"
 #include "graft/ir/op.h"
+#include "graft/rewrite/edit.h"
 
 #pragma GCC visibility push(default)
 namespace graft::onnx {
@@ -35,6 +36,9 @@ absl::Status RegisterOps(Registry& registry);
 
 // That of the standard operators: the module's attribute "opset", or else 23.
 int64_t OpsetOf(const Graph& graph);
+
+// Stages a constant list, as operators take shapes and axes.
+Value Int64s(Edit& edit, const Dims& numbers);
 
 // Whether `file` starts like an .onnx file.
 bool IsModel(std::span<const std::byte> file);

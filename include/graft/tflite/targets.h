@@ -6,9 +6,6 @@
 #ifndef GRAFT_TFLITE_TARGETS_H_
 #define GRAFT_TFLITE_TARGETS_H_
 
-#include <vector>
-
-#include "graft/ir/module.h"
 #include "graft/rewrite/target.h"
 
 #pragma GCC visibility push(default)
@@ -16,9 +13,6 @@ namespace graft::tflite {
 
 const Target& LiteRtTarget();  // "litert": the builtin kernels, with or without XNNPACK.
 const Target& MicroTarget();   // "micro": the portable kernels of TFLite Micro.
-
-// Those of the two that accept every operator of the module. None for another dialect.
-std::vector<const Target*> TargetsAccepting(const Module& module);
 
 }  // namespace graft::tflite
 #pragma GCC visibility pop

@@ -25,7 +25,6 @@ using Lists = std::initializer_list<std::pair<std::string_view, Dims>>;
 // Null if it lacks the operator.
 Value StageOp(Edit& edit, std::string_view type, Values operands, Attrs attrs = {},
               Lists lists = {});
-Value Int64s(Edit& edit, const Dims& numbers);
 
 // The floats that every runtime computes with.
 inline bool IsCommonFloat(Value value) {

@@ -250,7 +250,7 @@ absl::StatusOr<Tensors> RunDropout(const OpCall& call) {
 
 bool IsSize(int64_t x) { return x >= 0 || (eval::IsMark(x) && x != OpCall::kUnknownElement); }
 bool IsSameSymbol(int64_t a, int64_t b) {
-  return a == b && eval::IsMark(a) && eval::SizeOf(a) < kDynamic;
+  return a == b && eval::IsMark(a) && eval::SizeOfMark(a) < kDynamic;
 }
 
 int64_t CombineMarks(char symbol, int64_t a, int64_t b) {
@@ -267,7 +267,7 @@ int64_t CombineMarks(char symbol, int64_t a, int64_t b) {
   if (b == (is_sum ? 0 : 1)) return a;
   if ((symbol == '+' && a == 0) || (symbol == '*' && a == 1)) return b;
   if (symbol == '-') return IsSameSymbol(a, b) ? 0 : OpCall::kUnknownElement;
-  return IsSize(a) && IsSize(b) ? eval::MarkOf(kDynamic) : OpCall::kUnknownElement;
+  return IsSize(a) && IsSize(b) ? eval::MarkOfSize(kDynamic) : OpCall::kUnknownElement;
 }
 
 absl::StatusOr<Tensor> ZipMarks(const OpCall& call, DType result,

@@ -45,7 +45,7 @@ std::optional<Dims> MarksOf(const OpCall& call, int index) {
 }
 
 int64_t SizeFrom(int64_t element) {
-  return eval::IsMark(element) ? std::min(eval::SizeOf(element), kDynamic)
+  return eval::IsMark(element) ? std::min(eval::SizeOfMark(element), kDynamic)
                                : std::max(element, kDynamic);
 }
 

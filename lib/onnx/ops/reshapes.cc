@@ -39,7 +39,7 @@ absl::StatusOr<Type> InferShapeOf(const OpCall& call) {
   return Type(DType::kInt64, {ShapeOf(call).has_rank() ? std::ssize(ListedSizes(call)) : kDynamic});
 }
 
-int64_t ElementFrom(int64_t size) { return size < 0 ? eval::MarkOf(size) : size; }
+int64_t ElementFrom(int64_t size) { return size < 0 ? eval::MarkOfSize(size) : size; }
 
 absl::StatusOr<Tensor> RunShapeOf(const OpCall& call) {
   Dims sizes = ListedSizes(call);

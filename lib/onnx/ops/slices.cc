@@ -218,7 +218,7 @@ absl::StatusOr<std::optional<std::vector<Cut>>> CutsOf(const OpCall& call) {
 bool IsWhole(const Cut& cut, int64_t size) {
   const bool ends_last =
       size >= 0 ? cut.end >= size
-                : cut.end >= INT32_MAX || (size != kDynamic && cut.end == eval::MarkOf(size));
+                : cut.end >= INT32_MAX || (size != kDynamic && cut.end == eval::MarkOfSize(size));
   return cut.start == 0 && cut.step == 1 && ends_last;
 }
 

@@ -54,8 +54,4 @@ bool HasFixedRange(const OpCall& call, float scale, int64_t zero_point) {
          std::abs(quantization->scales[0] - scale) <= scale / 1000;
 }
 
-std::vector<const Target*> TargetsAccepting(const Module& module) {
-  return module.dialect() == kDialect ? AcceptingTargets(module) : std::vector<const Target*>();
-}
-
 }  // namespace graft::tflite

@@ -47,9 +47,10 @@ Rule SeparateGroups() {
     Concat all = {.axis = match.root().type().rank() + whole.output_axis};
     for (int64_t group = 0; group < whole.groups; ++group) {
       Clamped<Linear> one = whole;
-      one.input = Part(edit, whole.input, whole.input_axis, group * inputs, inputs);
-      one.weights = Part(edit, whole.weights, whole.weights_output_axis, group * outputs, outputs);
-      if (whole.bias) one.bias = Part(edit, whole.bias, -1, group * outputs, outputs);
+      one.input = SlicedAlong(edit, whole.input, whole.input_axis, group * inputs, inputs);
+      one.weights =
+          SlicedAlong(edit, whole.weights, whole.weights_output_axis, group * outputs, outputs);
+      if (whole.bias) one.bias = SlicedAlong(edit, whole.bias, -1, group * outputs, outputs);
       one.inputs = inputs, one.outputs = outputs, one.groups = 1;
       all.inputs.push_back(Build(edit, one));
     }
@@ -76,8 +77,8 @@ Rule UnbatchMatMul() {
     const bool shares_a = a.rank() < -axis || a.shape()[axis] == 1;
     Concat all = {.axis = root.type().rank() + axis};
     for (int64_t i = 0; i < count; ++i) {
-      const Value left = shares_a ? a : Part(edit, a, axis, i, 1);
-      all.inputs.push_back(edit.Clone(root, {left, Part(edit, b, axis, i, 1)}));
+      const Value left = shares_a ? a : SlicedAlong(edit, a, axis, i, 1);
+      all.inputs.push_back(edit.Clone(root, {left, SlicedAlong(edit, b, axis, i, 1)}));
     }
     return Forward(edit, root, Build(edit, all), ExactUnlessFloat(root));
   };

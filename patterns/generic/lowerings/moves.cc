@@ -18,7 +18,7 @@ Rule SplitAsSlices() {
     for (const Value old : match.root().results()) {
       const int64_t size = unstacks ? 1 : old.shape()[axis];
       if (size < 1 || begin + size > x.shape()[axis]) return Decline("a part is empty or dynamic");
-      const Value part = Part(edit, x, axis, begin, size);
+      const Value part = SlicedAlong(edit, x, axis, begin, size);
       parts.push_back(unstacks ? ReshapedOrFolded(edit, part, old.shape()) : part);
       if (JoinsInterface(old, parts.back())) return Decline("an output would be the input");
       begin += size;

@@ -56,9 +56,10 @@ class Stripes {
     const Extent& made = stripes_[s].made[index];
     Value& value = values_[s][index];
     if (!value && line.maker < 0)
-      value = Part(edit_, line.value, line.axis, made.begin, made.size());
-    return wanted == made ? value
-                          : Part(edit_, value, line.axis, wanted.begin - made.begin, wanted.size());
+      value = SlicedAlong(edit_, line.value, line.axis, made.begin, made.size());
+    return wanted == made
+               ? value
+               : SlicedAlong(edit_, value, line.axis, wanted.begin - made.begin, wanted.size());
   }
 
   Value Padded(Value x, Margins margins, double fill, int64_t axis, const Margin& margin) {
@@ -84,8 +85,8 @@ class Stripes {
       if (layer.groups > 1) layer.inputs = layer.groups = made.size();
       const int axis =
           layer.inputs_span_groups ? layer.weights_input_axis : layer.weights_output_axis;
-      layer.weights = Part(edit_, layer.weights, axis, made.begin, made.size());
-      if (layer.bias) layer.bias = Part(edit_, layer.bias, -1, made.begin, made.size());
+      layer.weights = SlicedAlong(edit_, layer.weights, axis, made.begin, made.size());
+      if (layer.bias) layer.bias = SlicedAlong(edit_, layer.bias, -1, made.begin, made.size());
       return Build(edit_, layer);
     }
     if (PadsApart(step, region_)) {
