@@ -128,7 +128,7 @@ absl::StatusOr<Message> WriteAttribute(const Spelled& spelled, const Attr& value
   Message message;
   message.Add(tag::attribute::kName, spelled.name);
   for (const Attr& item : items) {
-    if (kind == 0 || (KindOfItem(item) != kind && !(is_float && KindOfItem(item) == kInt)))
+    if (kind == 0 || (KindOfItem(item) != kind && (!is_float || KindOfItem(item) != kInt)))
       return Invalid("ONNX has no attribute like ", ToString(value));
     if (kind == kFloat) message.AddFloat(tag, item.as_float());
     if (kind == kInt) message.Add(tag, item.as_int());

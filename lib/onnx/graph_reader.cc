@@ -125,7 +125,7 @@ class GraphReader {
     for (const Value constant : graph_.constants())
       GRAFT_RETURN_IF_ERROR(Describe(constant, constant.annotations()));
     for (const NodeSource& node : source_.nodes) {
-      const absl::Status status = ReadNode(node);
+      absl::Status status = ReadNode(node);
       if (absl::IsResourceExhausted(status)) return status;
       if (!status.ok()) return Within(status, onnx::Describe(node));
     }

@@ -111,6 +111,7 @@ class GraphWriter {
   }
 
   absl::Status CheckInterface(Value value, std::string_view name, const Attrs& annotations) const {
+    GRAFT_RETURN_IF_ERROR(CheckWritable(value.type()));
     const bool is_known = CodeOf(value.type()) != 0 || CodeOf(ItemOf(value.type())) != 0;
     if (role_ != Role::kMain || is_known || IsStated(annotations)) return absl::OkStatus();
     return Invalid("an input or output needs a type that ONNX has, and that of ", Quoted(name),
@@ -281,7 +282,10 @@ class GraphWriter {
                                                   : OperatorOf(node, OpsetOf(graph_)));
     Message message;
     for (const std::string_view name : operands) message.Add(tag::node::kInput, name);
-    for (const Value result : node.results()) message.Add(tag::node::kOutput, NameOf(result));
+    for (const Value result : node.results()) {
+      GRAFT_RETURN_IF_ERROR(CheckWritable(result.type()));
+      message.Add(tag::node::kOutput, NameOf(result));
+    }
     AddName(node, message);
     message.Add(tag::node::kType, op.type);
     const auto write_graph = [&](GraphRef ref) -> absl::StatusOr<Message> {

@@ -66,7 +66,7 @@ class HomeFinder {
     if (IsOnlyPartOfSparse(constant)) return;
     const std::byte* data = constant.tensor().bytes().data();
     // A graph must make its outputs itself.
-    if (data != nullptr && !(site.outer != nullptr && constant.is_output())) {
+    if (data != nullptr && (site.outer == nullptr || !constant.is_output())) {
       std::vector<size_t>& alike = by_data_[data];
       for (const size_t index : alike) {
         Shared& shared = order_[index];

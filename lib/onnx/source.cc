@@ -110,7 +110,8 @@ class Sorter {
 absl::StatusOr<GraphSource> ParseGraphAt(std::string_view message, int depth);
 
 absl::StatusOr<AttributeSource> ParseAttribute(std::string_view message, int depth) {
-  AttributeSource attribute = {{.message = message}};
+  AttributeSource attribute;
+  attribute.message = message;
   Fields fields(message);
   while (fields.Next()) {
     if (fields.tag() == tag::attribute::kName) attribute.name = fields.bytes();

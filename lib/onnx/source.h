@@ -24,8 +24,8 @@ struct GraphSource;
 
 struct AttributeSource : Named {
   // The attribute of the enclosing function that gives the value.
-  std::string_view reference = {};
-  std::vector<GraphSource> graphs = {};
+  std::string_view reference;
+  std::vector<GraphSource> graphs;
 };
 
 struct NodeSource {

@@ -89,7 +89,7 @@ absl::StatusOr<Parts> ReadParts(std::string_view message, bool is_initializer) {
 }
 
 absl::StatusOr<Shape> ShapeOf(const std::vector<int64_t>& dims) {
-  const Shape shape(dims);
+  Shape shape(dims);
   GRAFT_RETURN_IF_ERROR(CheckLimits(shape));
   if (!shape.is_static()) return Invalid("it has a negative dimension");
   return shape;
@@ -172,7 +172,7 @@ absl::StatusOr<Tensor> TensorReader::ReadExternal(const Type& type, const Entrie
   int64_t offset = 0, length = BytesOf(type);
   for (const auto& [name, number] : {std::pair("offset", &offset), {"length", &length}}) {
     const auto text = entries.find(name);
-    if (text != entries.end() && !(absl::SimpleAtoi(ToAbsl(text->second), number) && *number >= 0))
+    if (text != entries.end() && (!absl::SimpleAtoi(ToAbsl(text->second), number) || *number < 0))
       return Invalid("the ", name, " of its external data is ", Quoted(text->second));
   }
   if (length > std::ssize(file.bytes) - offset) {

@@ -170,7 +170,7 @@ Type ElementsOf(int64_t code) {
 
 int64_t CodeOf(const Type& type) {
   const auto* found = std::ranges::find_if(kElements, [&](const Elements& each) {
-    return each.dtype == type.dtype() && (each.name.empty() || each.name == type.host_data());
+    return each.dtype == type.dtype() && each.name == type.host_data();
   });
   return found == kElements.end() || type.is_quantized() ? 0 : found - kElements.begin();
 }
@@ -187,6 +187,12 @@ Type ItemOf(const Type& sequence) {
   if (!sequence.host_data().starts_with(kSequence)) return {};
   const std::optional<DType> dtype = ParseDType(sequence.host_data().substr(kSequence.size()));
   return {dtype.value_or(DType::kUnknown), Shape::Unranked()};
+}
+
+absl::Status CheckWritable(const Type& type) {
+  const bool is_plain = !type.is_quantized() && type.host_data().empty();
+  if (is_plain || CodeOf(type) != 0 || type.host_data().starts_with(kSequence)) return {};
+  return Invalid("ONNX has no place for the scales or the host data of ", ToString(type));
 }
 
 absl::Status CheckLimits(const Shape& shape) {

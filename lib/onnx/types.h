@@ -28,6 +28,7 @@ int BitsOf(const Type& type);
 Type SequenceOf(const Type& item);
 Type ItemOf(const Type& sequence);
 
+absl::Status CheckWritable(const Type& type);
 absl::Status CheckLimits(const Shape& shape);
 
 struct Stated {

@@ -168,7 +168,7 @@ nb::object ToPython(const Attr& from) {
     case kFloat:
       return nb::float_(from.as_float());
     case kString: {
-      const nb::bytes bytes(from.as_string().data(), from.as_string().size());
+      nb::bytes bytes(from.as_string().data(), from.as_string().size());
       nb::str text = Text(from.as_string());
       if (text.attr("encode")().equal(bytes)) return text;
       return bytes;

@@ -23,11 +23,11 @@
 
 namespace graft::python {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 // `FromPython` throws if the object is not of the kind.
 #define GRAFT_CONVERTS(T)                  \
   void FromPython(nb::handle from, T& to); \
   nb::object ToPython(const T& from)
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 GRAFT_CONVERTS(DType);
 GRAFT_CONVERTS(Shape);
 GRAFT_CONVERTS(Tensor);

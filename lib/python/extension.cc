@@ -34,7 +34,7 @@ NB_MODULE(_core, m) {             // NOLINT: the macro is nanobind's.
   using namespace graft::python;  // NOLINT(google-build-using-namespace)
   // A rule whose callback sees the rule is a cycle that lasts until the program ends.
   nb::set_leak_warnings(false);
-  m.attr("__version__") = GRAFT_VERSION;
+  m.attr("version") = GRAFT_VERSION;
   nb::register_exception_translator(TranslateError,
                                     Import("graft._error", "Error").release().ptr());
   for (const auto bind :

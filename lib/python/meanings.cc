@@ -64,15 +64,16 @@ nb::object ClassOf() {
   } else if constexpr (std::same_as<T, Reduce::Kind>) {
     return ClassOf<Reduce>().attr("Kind");
   } else {
-    return Import("graft.meanings", kClassOf<T>.data());
+    return Import("graft.meanings", std::string(kClassOf<T>).c_str());
   }
 }
 
 template <typename T>
-nb::object Export(const HomePtr& home, T from) {
+nb::object Export(const HomePtr& home, const T& from) {
   if constexpr (Struct<T>) {
+    T copy = from;  // `Members` gives references for writing.
     return std::apply([&](const auto&... member) { return ClassOf<T>()(Export(home, member)...); },
-                      Members(from));
+                      Members(copy));
   } else if constexpr (std::derived_from<T, internal::Handle>) {
     return nb::cast(HoldIfAny(home, from));
   } else if constexpr (std::same_as<T, Permutation>) {

@@ -186,7 +186,7 @@ void BindModules(nb::module_& m) {
           "A copy that shares the data of constants.")
       .def(
           "verify", [](Self self) { Check(Verify(*self)); }, "Checks the structure of all graphs.")
-      .def("save", Save, "path"_a,
+      .def("save", Save, "path"_a, nb::sig("def save(self, path: str | os.PathLike[str]) -> None"),
            "Writes the format that the name's ending says, or else the module's own. If that "
            "fails, an old file stays as it was.")
       .def("to_bytes", ToBytes, "ending"_a = "", "What `save` writes to a name with this ending.")
@@ -202,6 +202,8 @@ void BindModules(nb::module_& m) {
       });
   ShowInNotebook(type, "show_module");
   m.def("read", Read, "content"_a, "path"_a, "params"_a.none(), "registry"_a.none(),
+        nb::sig("def read(content: bytes, path: str, params: bytes | None, registry: Registry | "
+                "None) -> Module"),
         "The work behind `load`.");
 }
 

@@ -108,7 +108,7 @@ PassRegistry RegistryWith(const std::vector<AnyPass>& passes, std::vector<std::s
 }
 
 using Pipeline = absl::StatusOr<PipelineReport> (*)(Module&, const PassRegistry&,
-                                                    std::vector<std::string>,
+                                                    const std::vector<std::string>&,
                                                     const PipelineOptions&);
 
 // Defines a function that takes each of the `PipelineOptions` by its name.
@@ -116,23 +116,23 @@ void DefinePipeline(nb::module_& m, const char* name, Pipeline run, const auto& 
                     const char* doc) {
   m.def(
       name,
-      [run](const HeldModule& held, const std::vector<AnyPass>& passes, Attrs flags,
-            bool run_post_hooks, std::vector<std::string> skip, Repeat repeat,
+      [run](const HeldModule& held, const std::vector<AnyPass>& passes, const Attrs& flags,
+            bool run_post_hooks, const std::vector<std::string>& skip, Repeat repeat,
             bool no_new_operators, Exactness allow, std::optional<int64_t> max_rewrites,
-            bool time_rules, std::string explain, const std::vector<nb::object>& observers,
+            bool time_rules, const std::string& explain, const std::vector<nb::object>& observers,
             const std::optional<std::vector<AnyTarget>>& targets) {
         std::vector<std::string> names;
         const PassRegistry registry = RegistryWith(passes, names);
         const Company company(targets.value_or(std::vector<AnyTarget>()), observers);
-        PipelineOptions options = {.flags = std::move(flags),
+        PipelineOptions options = {.flags = flags,
                                    .run_post_hooks = run_post_hooks,
-                                   .skip = std::move(skip),
+                                   .skip = skip,
                                    .repeat = repeat,
                                    .no_new_operators = no_new_operators,
                                    .allow = allow,
                                    .max_rewrites = max_rewrites,
                                    .time_rules = time_rules,
-                                   .explain = std::move(explain),
+                                   .explain = explain,
                                    .observers = company.observers(),
                                    .progress = [](const Pass&) { Check(Run::Poll()); }};
         if (targets) options.targets = company.targets();
@@ -180,16 +180,17 @@ void BindPasses(nb::module_& m) {
       "Those that come with Graft.");
   DefinePipeline(
       m, "run_passes",
-      [](Module& module, const PassRegistry& registry, std::vector<std::string> names,
+      [](Module& module, const PassRegistry& registry, const std::vector<std::string>& names,
          const PipelineOptions& options) { return RunPasses(module, registry, names, options); },
       "passes"_a,
       "Runs built-in passes by name, and your own, in order. The keys of `flags` are those of the "
       "command line, without the leading dashes.");
   DefinePipeline(
       m, "optimize",
-      [](Module& module, const PassRegistry& registry, std::vector<std::string> names,
+      [](Module& module, const PassRegistry& registry, const std::vector<std::string>& more,
          const PipelineOptions& options) {
-        names.insert(names.begin(), BuiltIn().optimize.begin(), BuiltIn().optimize.end());
+        std::vector<std::string> names = BuiltIn().optimize;
+        names.insert(names.end(), more.begin(), more.end());
         return patterns::Optimize(module, registry, std::move(names), options);
       },
       "passes"_a = nb::tuple(), "What `graft-opt --optimize` does, with any further `passes`.");

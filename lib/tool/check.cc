@@ -105,24 +105,28 @@ absl::Status Judge(const std::vector<eval::OutputDifference>& differences, bool 
 
 }  // namespace
 
-absl::Status CheckResult(const Original& original, const Module& after, const PipelineReport& report,
-                         const Flags& flags, Console& console) {
+absl::Status CheckResult(const Original& original, const Module& after,
+                         const PipelineReport& report, const Flags& flags, Console& console) {
   const Module& before = original.module;
   const std::vector<Interpreter> runtimes = RuntimesFor(before);
   const bool is_named = flags.interpreter != Interpreter::kBest;
-  const Interpreter runtime = is_named ? flags.interpreter : runtimes.empty() ? Interpreter::kLiteRt : runtimes.front();
+  const Interpreter runtime = is_named           ? flags.interpreter
+                              : runtimes.empty() ? Interpreter::kLiteRt
+                                                 : runtimes.front();
   const auto [name, package] = NameAndPackage(runtime);
   std::string interpreter = name;
   Differences differences = absl::NotFoundError(
       Cat("it runs only ", runtime == Interpreter::kOnnxRuntime ? "ONNX" : "TFLite", " models"));
-  const bool tries_runtime = std::ranges::count(runtimes, runtime) > 0 && RuntimesFor(after) == runtimes;
+  const bool tries_runtime =
+      std::ranges::count(runtimes, runtime) > 0 && RuntimesFor(after) == runtimes;
   if (tries_runtime) differences = RunOnRuntime({runtime, original, after, flags});
   if (absl::IsNotFound(differences.status())) {
     if (runtime != Interpreter::kBuiltin && (is_named || !flags.verify_inputs.empty())) {
       return Invalid(name, " cannot be used: ", differences.status().message(),
                      tries_runtime ? Cat("; `pip install ", package, "` installs it") : "");
     }
-    interpreter = Cat("the builtin interpreter", tries_runtime ? Cat(" (", name, " is not installed)") : "");
+    interpreter =
+        Cat("the builtin interpreter", tries_runtime ? Cat(" (", name, " is not installed)") : "");
     differences = RunOnEvaluator(before, after, flags.verify);
   }
 

@@ -224,8 +224,10 @@ void DeclareOwnFlags(Parser& parser) {
   parser.Switch(kChecks, "check-rules",
                 "Look for counterexamples to the rules of --run, --optimize or all passes.\n"
                 "Needs no --input");
-  parser.Value(kChecks, "interpreter", "NAME",
-               "What --run-after-optimize and --verify use: litert, micro, onnxruntime or builtin.\n" "Default: LiteRT or ONNX Runtime where installed");
+  parser.Value(
+      kChecks, "interpreter", "NAME",
+      "What --run-after-optimize and --verify use: litert, micro, onnxruntime or builtin.\n"
+      "Default: LiteRT or ONNX Runtime where installed");
 
   parser.Value(kInsight, "report", "PATH", "Write sizes, and each rule's counts and time, as JSON");
   parser.Value(kInsight, "explain", "RULE", "Say where a rule nearly matched, and what stopped it");
@@ -409,11 +411,13 @@ absl::Status ReadChecks(const Parser& parser, Flags& flags) {
   if (name == "onnxruntime") flags.interpreter = Interpreter::kOnnxRuntime;
   if (name == "builtin") flags.interpreter = Interpreter::kBuiltin;
   if (name && flags.interpreter == Interpreter::kBest) {
-    return Invalid("--interpreter takes litert, micro, onnxruntime or builtin, not \"", *name, "\"");
+    return Invalid("--interpreter takes litert, micro, onnxruntime or builtin, not \"", *name,
+                   "\"");
   }
   if (flags.verify_inputs.empty()) return absl::OkStatus();
-  return name == "builtin" ? Invalid("--verify-inputs needs the interpreter litert, micro or onnxruntime")
-                           : absl::OkStatus();
+  return name == "builtin"
+             ? Invalid("--verify-inputs needs the interpreter litert, micro or onnxruntime")
+             : absl::OkStatus();
 }
 
 }  // namespace

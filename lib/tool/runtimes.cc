@@ -48,7 +48,8 @@ absl::StatusOr<Outputs> LoadOutputs(const std::string& folder) {
 
 // Leaves the results in `folder`/`name`. kAborted means that the runtime refused it, or crashed.
 absl::StatusOr<Outputs> Run(const std::string& folder, const std::string& name,
-                            const std::string& model, const std::string& kernels, const RuntimeJob& job) {
+                            const std::string& model, const std::string& kernels,
+                            const RuntimeJob& job) {
   const std::string results = Cat(folder, "/", name);
   std::vector<std::string> command = {"python3",
                                       folder + "/runner.py",
@@ -107,7 +108,8 @@ absl::StatusOr<std::vector<eval::OutputDifference>> RunOnRuntime(const RuntimeJo
   GRAFT_ASSIGN_OR_RETURN(const auto folder, MakeTemporaryDirectory());
   GRAFT_RETURN_IF_ERROR(SaveFile(*folder + "/runner.py", SourceOf(kRunner)));
   const std::string ending = "." + job.after.dialect(), result = Cat(*folder, "/after", ending);
-  const std::string first = job.before.path.empty() ? Cat(*folder, "/before", ending) : job.before.path;
+  const std::string first =
+      job.before.path.empty() ? Cat(*folder, "/before", ending) : job.before.path;
   GRAFT_RETURN_IF_ERROR(SaveForRuntimes(job.after, result));
   absl::Status original;
   // Only XNNPACK has some custom operators, but it would hide faults that other kernels show.
@@ -121,7 +123,8 @@ absl::StatusOr<std::vector<eval::OutputDifference>> RunOnRuntime(const RuntimeJo
     if (after.ok() && !job.flags.verify) return std::vector<eval::OutputDifference>();
     if (!after.ok() && !absl::IsAborted(after.status())) return after.status();
     if (original.ok() && job.before.path.empty()) {
-      GRAFT_RETURN_IF_ERROR(job.before.file ? SaveFile(first, job.before.file) : SaveForRuntimes(job.before.module, first));
+      GRAFT_RETURN_IF_ERROR(job.before.file ? SaveFile(first, job.before.file)
+                                            : SaveForRuntimes(job.before.module, first));
     }
     const absl::StatusOr<Outputs> before = Run(*folder, "before", first, kernels, job);
     if (before.ok()) return after.ok() ? Compare(*before, *after) : after.status();

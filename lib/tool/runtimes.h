@@ -1,5 +1,5 @@
-// Runs models on the real LiteRT, TFLite Micro or ONNX Runtime, each in a Python child process. That keeps them
-// out of the build, and makes a crash of the runtime just a failed check.
+// Runs models on the real LiteRT, TFLite Micro or ONNX Runtime, each in a Python child process.
+// That keeps them out of the build, and makes a crash of the runtime just a failed check.
 
 #ifndef GRAFT_LIB_TOOL_RUNTIMES_H_
 #define GRAFT_LIB_TOOL_RUNTIMES_H_

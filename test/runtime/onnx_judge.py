@@ -105,9 +105,9 @@ def sample_cases(model: Path) -> list[Feeds]:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(codes[name])
         if len(values) == 1:
             return np.array(values[0], dtype).reshape(shape)
-        draw = rng.uniform(*values, shape) if dtype.kind == "f" else None
-        return np.asarray(
-            rng.integers(*values, shape, endpoint=True) if draw is None else draw, dtype
-        )
+        low, high = values
+        if dtype.kind == "f":
+            return np.asarray(rng.uniform(low, high, shape), dtype)
+        return np.asarray(rng.integers(low, high, shape, endpoint=True), dtype)
 
     return [{n: make(n, *how) for n, how in case.items()} for case in json.loads(row["inputs"])]

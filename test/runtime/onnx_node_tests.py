@@ -23,7 +23,7 @@ from onnx_judge import nodes_of, passes_checker, session
 def all_cases() -> list[Any]:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        return sorted(collect_testcases(None), key=lambda case: case.name)  # type: ignore[arg-type]
+        return sorted(collect_testcases(None), key=lambda case: case.name)
 
 
 def canonical(model: Any) -> Any:

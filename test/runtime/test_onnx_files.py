@@ -303,3 +303,9 @@ def test_regions_become_functions(work, opset):
 def test_an_operator_that_the_opset_lacks_is_not_written(work):
     source = work.source("graft 1 onnx module {opset = 13} graph @main(%x: f32[2]) { %y = onnx.Gelu(%x) return %y }")  # fmt: skip
     assert "opset 13 lacks it" in refusal(work, source)
+
+
+@pytest.mark.parametrize("odd", ['f32[2]#"sram"', "i8[2]<0.5:0>"])
+def test_a_type_that_a_file_cannot_hold_is_not_written(work, odd):
+    source = work.source(f"graft 1 onnx graph @main(%x: f32[2]) {{ %a = onnx.my.Load(%x) : {odd} %y = onnx.my.Store(%a) : f32[2] return %y }}")  # fmt: skip
+    assert f"no place for the scales or the host data of {odd}" in refusal(work, source)

@@ -6,9 +6,10 @@ import sys
 import textwrap
 from dataclasses import replace
 
-import graft
 import numpy as np
 import pytest
+
+import graft
 from graft import Rule, is_constant, is_op, wildcard
 from graft.meanings import Arithmetic, Linear, Reduce, Transpose, arithmetic, as_a, build, is_a
 

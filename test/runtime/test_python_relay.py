@@ -1,8 +1,9 @@
 """Callbacks as they were written for TVM."""
 
-import graft
 import numpy as np
 import pytest
+
+import graft
 from graft import relay
 from graft.relay.dataflow_pattern import (
     DFPatternCallback,

@@ -8,10 +8,11 @@ import signal
 import threading
 import time
 
-import graft
 import pytest
-from graft import Rule, is_op, meanings
 from test_python import NEG, cancel, chain, neg, ops, python, text, x
+
+import graft
+from graft import Rule, is_op, meanings
 
 
 def raise_it(*_):

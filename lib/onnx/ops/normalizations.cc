@@ -63,7 +63,7 @@ absl::StatusOr<Tensor> Standardized(const OpCall& call, int64_t axis, bool cente
 
 // An operand as float64, lined up with axis 1 of the data if it is `by_channel`.
 absl::StatusOr<Tensor> Parameter(const OpCall& call, int index, bool by_channel) {
-  GRAFT_ASSIGN_OR_RETURN(const Tensor wide, eval::Cast(In(call, index), DType::kFloat64));
+  GRAFT_ASSIGN_OR_RETURN(Tensor wide, eval::Cast(In(call, index), DType::kFloat64));
   if (!by_channel) return wide;
   Dims dims = wide.shape().dims();
   dims.resize(std::max(ShapeOf(call).rank() - 1, 1), 1);

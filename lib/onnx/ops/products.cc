@@ -70,7 +70,7 @@ absl::StatusOr<Type> InferGemm(const OpCall& call) {
   constexpr int64_t kOpsetOfAnyRank = 29;
   const auto turned = [&](int index, const char* flag) {
     const bool is_matrix = index == 1 || OpsetOf(call.module) < kOpsetOfAnyRank;
-    const Shape shape =
+    Shape shape =
         !ShapeOf(call, index).has_rank() && is_matrix ? AnySizes(2) : ShapeOf(call, index);
     if (shape.rank() < 2 || !call.attr(flag).as_bool()) return shape;
     Dims dims = shape.dims();

@@ -106,7 +106,7 @@ absl::StatusOr<Type> InferRequantized(const OpCall& call) {
 }  // namespace
 
 absl::StatusOr<Tensor> LessZeroPoint(const OpCall& call, int index, int zero_point, int64_t axis) {
-  GRAFT_ASSIGN_OR_RETURN(const Tensor x, eval::Cast(In(call, index), DType::kInt32));
+  GRAFT_ASSIGN_OR_RETURN(Tensor x, eval::Cast(In(call, index), DType::kInt32));
   if (!call.has_operand(zero_point)) return x;
   GRAFT_ASSIGN_OR_RETURN(const Tensor zero,
                          LinedUp(call, zero_point, DType::kInt32, x.shape(), axis));

@@ -169,7 +169,7 @@ absl::StatusOr<std::optional<Dims>> ReducedAxes(const OpCall& call) {
   if (list.count == 0)
     return call.attr("noop_with_empty_axes").as_bool() ? Dims()
                                                        : Permutation::Identity(rank).axes();
-  const std::optional<Dims> axes = kit::NormalizeAxes(list.ints, rank);
+  std::optional<Dims> axes = kit::NormalizeAxes(list.ints, rank);
   if (!axes) return Invalid("an axis is out of range for the rank ", rank);
   return axes;
 }

@@ -114,7 +114,7 @@ absl::StatusOr<Tensor> ResizeAxis(const OpCall& call, const Tensor& x, int axis,
     above.push_back(static_cast<int64_t>(std::ceil(place)));
     shares.push_back(place - std::floor(place));
   }
-  GRAFT_ASSIGN_OR_RETURN(const Tensor low, eval::Take(x, axis, below));
+  GRAFT_ASSIGN_OR_RETURN(Tensor low, eval::Take(x, axis, below));
   if (is_nearest) return low;
   GRAFT_ASSIGN_OR_RETURN(const Tensor high, eval::Take(x, axis, above));
   std::vector<double> numbers = eval::Doubles(low);

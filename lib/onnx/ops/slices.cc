@@ -93,9 +93,9 @@ absl::StatusOr<Tensor> RunConcat(const OpCall& call) {
 absl::StatusOr<Types> InferSplit(const OpCall& call) {
   constexpr int64_t kMostParts = 1 << 16;
   const IntList list = ListOf(call, 1, "split");
-  int64_t count = std::ssize(call.results);
-  if (count == 0) count = list.count > 0 ? list.count : call.attr("num_outputs").as_int();
-  if (count < 1 || count > kMostParts || (list.count > 0 && list.count != count))
+  const int64_t stated = list.count > 0 ? list.count : call.attr("num_outputs").as_int();
+  const int64_t count = call.results.empty() ? stated : std::ssize(call.results);
+  if (count < 1 || count > kMostParts || (stated > 0 && stated != count))
     return Invalid("the number of its parts does not fit");
   const Shape& shape = ShapeOf(call);
   if (!shape.has_rank()) return Types(count, call.type(0));

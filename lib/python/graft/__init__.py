@@ -9,7 +9,7 @@
 The names are those of the C++ library, in Python's spelling.
 """
 
-from graft import meanings
+from graft import _core, meanings
 from graft._core import (
     Commit,
     Context,
@@ -79,7 +79,6 @@ from graft._core import (
     variadic,
     wildcard,
 )
-from graft._core import __version__ as __version__
 from graft._error import Error
 from graft._files import load
 
@@ -94,3 +93,5 @@ __all__ = [
     "is_var", "legalize", "load", "match_at", "maybe", "meanings", "optimize", "partition",
     "passes", "repeated", "rewrite", "run_passes", "together", "variadic", "wildcard",
 ]  # fmt: skip
+
+__version__ = _core.version

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import graft
 from graft import Graph, GraphRef, Module, Node, Value
@@ -118,7 +118,7 @@ class Reader:
             made = Constant(first.constant)
         else:
             attrs = {key: self._attr(x) for key, x in (defaults_of(node) | node.attrs).items()}
-            callee = attrs.pop("callee") if node.op == "call" else Op(node.op)
+            callee = cast("Function", attrs.pop("callee")) if node.op == "call" else Op(node.op)
             made = Call(callee, [Tuple(operands)] if node.op in TAKE_A_TUPLE else operands, attrs)
         types = tuple(map(_relay_type, node.results))
         made._type = types[0] if len(types) == 1 else TupleType(types)
