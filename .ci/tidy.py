@@ -78,7 +78,8 @@ def find_sources(build: Path, wanted: list[Path]) -> list[Source]:
     version = subprocess.check_output([TIDY, "--version"], text=True).splitlines()[0]
     sources = {}
     for path, command in compiled_files(build):
-        if path.is_relative_to(build) or (wanted and not any(map(path.is_relative_to, wanted))):
+        is_foreign = path.is_relative_to(build) or "site-packages" in path.parts
+        if is_foreign or (wanted and not any(map(path.is_relative_to, wanted))):
             continue
         flags = parsing_flags(command)
         macros = [flag for flag in flags if flag.startswith(("-D", "-std="))]

@@ -64,7 +64,7 @@ absl::Status Run::Poll() {
   return status;
 }
 
-void Raise(std::string message) { throw Error(absl::FailedPreconditionError(std::move(message))); }
+void Raise(const std::string& message) { throw Error(absl::FailedPreconditionError(message)); }
 
 Kept Keep(nb::object object) {
   return {new nb::object(std::move(object)), [](const nb::object* kept) {
@@ -76,6 +76,7 @@ Kept Keep(nb::object object) {
 
 nb::str Text(std::string_view bytes) {
   return nb::steal<nb::str>(
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it gets the size.
       PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
 }
 

@@ -91,7 +91,7 @@ class Run {
   std::chrono::steady_clock::time_point next_poll_;
 };
 
-[[noreturn]] void Raise(std::string message);
+[[noreturn]] void Raise(const std::string& message);
 inline void Check(const absl::Status& status) {
   if (!status.ok()) throw Error(status);
 }
