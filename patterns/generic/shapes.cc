@@ -206,7 +206,8 @@ Rule FoldKnownIntegers() {
     return folds ? Accept() : Decline("its value is not known");
   };
   const auto integers = is_op(Trait::kPure).has_dtype({DType::kInt32, DType::kInt64});
-  return Rule("FoldKnownIntegers", integers.is_quantized(false), rewrite);
+  const auto truths = is_op(Trait::kPure | Trait::kTakesSymbols).has_dtype(DType::kBool);
+  return Rule("FoldKnownIntegers", integers.is_quantized(false) | truths, rewrite);
 }
 
 }  // namespace

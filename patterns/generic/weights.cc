@@ -32,11 +32,13 @@ bool IsPositive(const Tensor& scale) {
 // `change(weight, input, output)` gives each new weight.
 template <typename T>
 Value MapWeightsOf(Edit& edit, const Linear& op, auto change) {
-  const std::span<const T> old = op.weights.constant()->elements<T>();
-  std::vector<T> weights(old.size());
+  // Unlike `elements`, this leaves no aligned copy behind for as long as the file is open.
+  const std::span<const std::byte> old = op.weights.constant()->bytes();
+  std::vector<T> weights(old.size() / sizeof(T));
+  std::ranges::copy(old, reinterpret_cast<std::byte*>(weights.data()));
   bool is_finite = true;
   op.ForEachWeight([&](int64_t i, int64_t input, int64_t output) {
-    weights[i] = static_cast<T>(change(old[i], input, output));
+    weights[i] = static_cast<T>(change(weights[i], input, output));
     is_finite &= std::isfinite(weights[i]);
   });
   if (!is_finite) edit.Abandon("a weight would not be finite");

@@ -4,6 +4,7 @@ graft_library(onnx_patterns PUBLIC_HEADERS_ONLY
     list.cc
     operators.cc
     scatters.cc
+    sequences.cc
     shapes.cc
   PUBLIC graft::generic_patterns graft::onnx
   PRIVATE absl::strings)

@@ -96,51 +96,39 @@ Rule FoldTransposeIntoGemm() {
   return {"FoldTransposeIntoGemm", gemm, rewrite, kLocalRounding};
 }
 
-// The type of a sequence has no shapes, so nothing has checked this yet.
-bool FitTogether(const std::vector<Value>& parts, int64_t axis) {
-  std::optional<Type> common = Type();
-  for (const Value part : parts) {
-    Shape shape = part.shape();
-    if (shape.has_rank()) {
-      const std::optional<int64_t> along = NormalizeAxis(axis, shape.rank());
-      if (!along) return false;
-      Dims dims = shape.dims();
-      dims[*along] = kDynamic;
-      shape = dims;
+// Whether every element is 0, as where an exporter spreads one to a computed shape.
+bool IsZeros(Value value) {
+  constexpr int kMostMoves = 4;
+  for (int moves = 0; value && moves <= kMostMoves; ++moves) {
+    const Node node = value.node();
+    if (node.is("onnx.ConstantOfShape"))
+      return node.attr("value").is_none() || node.attr("value").as_tensor().splat() == 0;
+    if (!MayMean<Tile>(node) && !MayMean<Slice>(node) && !MayMean<Reshape>(node) &&
+        !MayMean<Gather>(node) && !MayMean<Split>(node)) {
+      return SplatOf(value) == 0;
     }
-    common = Unify(*common, part.type().WithShape(shape));
-    if (!common) return false;
+    value = node.operand(0);
   }
-  return !parts.empty();
+  return false;
 }
 
-// ConcatFromSequence(SequenceConstruct(parts)) -> Concat(parts)
-Rule JoinWithoutSequence() {
-  auto parts = variadic();
-  auto join = is_op("onnx.ConcatFromSequence")(is_op("onnx.SequenceConstruct")(parts).shared());
-  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
+// conv(x, w, 0) -> conv(x, w), and likewise for the bias and the first state of a recurrent layer
+Rule OmitZeros() {
+  const auto rewrite = [](const Match& match, Edit& edit) -> Outcome {
     const Node root = match.root();
-    if (root.attr("new_axis").as_bool()) return Decline("it takes an operator for each part");
-    if (!FitTogether(match[parts], root.attr("axis").as_int()))
-      return Decline("the parts do not fit together");
-    return ReplaceByOp(edit, root, "onnx.Concat", match[parts], {{"axis", root.attr("axis")}});
+    Values operands = root.operands();
+    for (const int64_t i : MayMean<Linear>(root) ? Dims{2} : Dims{3, 5, 6, 7}) {
+      if (i < root.num_operands() && IsZeros(operands[i])) operands[i] = {};
+    }
+    if (operands == root.operands()) return Decline("no optional operand is zero");
+    while (!operands.back()) operands.pop_back();
+    Types types;
+    for (const Value result : root.results()) types.push_back(result.type());
+    return edit.Replace(root, edit.Clone(root, operands, {}, types));
   };
-  return {"JoinWithoutSequence", join, rewrite, kLocal};
-}
-
-// SequenceAt(SequenceConstruct(parts), i) -> parts[i]
-Rule PickWithoutSequence() {
-  auto parts = variadic();
-  auto position = extract<IntsOf>(is_constant(), "an integer");
-  auto pick = is_op("onnx.SequenceAt")(is_op("onnx.SequenceConstruct")(parts).shared(), position);
-  const auto rewrite = [=](const Match& match, Edit& edit) -> Outcome {
-    const std::vector<Value> all = match[parts];
-    const auto index = match[position].size() == 1
-                           ? NormalizeAxis(match[position][0], static_cast<int>(all.size()))
-                           : std::nullopt;
-    return index ? Forward(edit, match.root(), all[*index]) : Decline("there is no such position");
-  };
-  return {"PickWithoutSequence", pick, rewrite, kLocal};
+  const auto layer =
+      is_op({"onnx.Conv", "onnx.ConvTranspose", "onnx.GRU", "onnx.LSTM", "onnx.RNN"});
+  return {"OmitZeros", layer(wildcard(), wildcard(), wildcard(), variadic()), rewrite};
 }
 
 }  // namespace
@@ -148,7 +136,6 @@ Rule PickWithoutSequence() {
 Stage CompositeStage() { return ForOnnx({JoinHardSwish()}); }
 Stage ActivationStage() { return ForOnnx({RecognizeHardSigmoid()}); }
 Stage LinearStage() { return ForOnnx({FuseGemm(), FoldTransposeIntoGemm()}); }
-Stage NoOpStage() { return ForOnnx({RemoveCopy(), ResolveCastLike()}); }
-Stage SequenceStage() { return ForOnnx({JoinWithoutSequence(), PickWithoutSequence()}); }
+Stage NoOpStage() { return ForOnnx({RemoveCopy(), ResolveCastLike(), OmitZeros()}); }
 
 }  // namespace graft::patterns::ox

@@ -14,6 +14,7 @@ UNJUDGED = (
     "RespellTransposeConv fired",
     "JoinWithoutSequence fired",
     "PickWithoutSequence fired",
+    "SplitWithoutSequence fired",
 )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+import random_onnx
 from onnx_cases import cases_for, parse, save
 from onnx_judge import assert_same, operators
 
@@ -61,6 +62,13 @@ CASES = {
     "but not before a measure": (13, "g (float[N] x) => (float[N] b, float[1] y) { a = Mul(x, c) b = Mul(a, c) s = Shape(b) f = Cast<to=1>(s) y = Floor(f) }", {"c": F(1.1)}, "Cast Floor Mul Shape"),
     "a large result is not folded": (13, "g (float[1] x) => (float[512,512] y) { c = ConstantOfShape(s) t = Cos(c) y = Add(x, t) }", {"s": [512, 512]}, "Add ConstantOfShape Cos"),
     "a sequence": (13, "g (float[N] a, float[N] b) => (float[M] y, float[N] z) { s = SequenceConstruct(a, b) y = ConcatFromSequence<axis=0>(s) p = SequenceAt(s, l) z = Neg(p) }", {"l": -1}, "Concat Neg"),
+    "a split through a sequence": (18, "g (float[N,5] x) => (float[N,2] y, float[N,1] z, float[N,1] w) { s = SplitToSequence<axis=1>(x, two) a = SequenceAt(s, i0) b = SequenceAt(s, i1) y = Sub(a, b) z = SequenceAt(s, l) w = SequenceAt(s, two) }", {"two": 2, "i0": 0, "i1": 1, "l": -1}, "Identity Split Sub"),
+    "one that drops the axis": (11, "g (float[2,N,S] x) => (float[N,S] y) { s = SplitToSequence<keepdims=0>(x) a = SequenceAt(s, i1) b = SequenceAt(s, i0) y = Sub(a, b) }", {"i0": 0, "i1": 1}, "Split Squeeze Squeeze Sub"),
+    "but not one whose rank is in dispute": (13, "g (float[2,N] x) => (y) { s = SplitToSequence<keepdims=0>(x, one) y = SequenceAt(s, one) }", {"one": 1}, "SequenceAt SplitToSequence"),
+    "nor one of unknown length": (13, "g (float[N,2] x) => (float[1,2] y) { s = SplitToSequence(x) y = SequenceAt(s, l) }", {"l": -1}, "SequenceAt SplitToSequence"),
+    "a first state of zeros": (14, "g (float[S,N,3] x) => (float[S,1,N,2] y) { b = Shape(x) n = Gather(b, i1) t = Concat<axis=0>(i1, n, two) z = ConstantOfShape(t) o = Expand(one, t) y = LSTM<hidden_size=2>(x, w, r, , , z, o) }", {"i1": [1], "two": [2], "one": F(1), "w": (1, 8, 3), "r": (1, 8, 2)}, "Concat Expand LSTM Shape Slice"),
+    "a long bias of zeros": (18, "g (float[N,1,1] x) => (float[N,2000,1] y) { b = Expand(zero, s) y = Conv(x, w, b) }", {"zero": F(0), "s": [2000], "w": (2000, 1, 1)}, "Conv"),
+    "a size is never -1": (13, "g (float[N,2] x) => (bool[2] y) { s = Shape(x) y = Equal(s, m) }", {"m": [-1, -1]}, ""),
     "parts that do not fit, in a branch that is not taken": (13, "g (float[2,3] a, float[2,4] b) => (float[M,K] y) { n = Size(a) z = Cast<to=1>(n) m = ReduceMax<keepdims=0>(a) k = Greater(m, z) y = If(k) <then_branch = t () => (o) { s = SequenceConstruct(a, b) o = ConcatFromSequence<axis=0>(s) }, else_branch = e () => (o) { o = Neg(a) }> }", {}, "ConcatFromSequence Greater If Neg ReduceMax SequenceConstruct"),
     "a constant branch with a name of the outside": (13, "g (float[N] x) => (float[N] y) { r = If(yes) <then_branch = t () => (float[N] o) { n = Neg(x) o = Abs(n) }, else_branch = e () => (float[N] o) { o = Relu(x) }> n = Sin(r) y = Add(n, r) }", {"yes": True}, "Abs Add Neg Sin"),
     "weights fold within a branch": (13, "g (float[N,2,5,5] x, bool k) => (float[N,4,3,3] y) { y = If(k) <then_branch = t () => (float[N,4,3,3] o) { c = Conv(x, w) o = BatchNormalization(c, s, b, m, v) }, else_branch = e () => (float[N,4,3,3] o) { o = Conv(x, w) }> }", {"w": (4, 2, 3, 3), **BN}, "Conv Conv If"),
@@ -145,3 +153,16 @@ def test_weights_that_are_all_listed_become_constants_with_a_note(work):
     assert_same(before, after, cases_for(model))
     kept = work.optimize(before, "--skip", "FreezeListedWeights", suffix=".onnx")
     assert len(onnx.load(kept).graph.input) == 2
+
+
+@pytest.mark.parametrize("first", range(0, 400, 100))
+def test_random_graphs(work, first):
+    assert sum(random_onnx.check(seed, work.folder) for seed in range(first, first + 100)) > 90
+
+
+@pytest.mark.parametrize(("zero", "by"), [("Mul", 0), ("Div", 4)])
+def test_a_computed_zero_copies_a_size(work, zero, by):
+    text = f"""g (float[N,S] x) => (int64[1] y) {{ s = Shape(x) n = Gather(s, i0) z = {zero}(n, by)
+      t = Concat<axis=0>(z, all) r = Reshape(x, t) u = Shape(r) y = Gather(u, i0) }}"""
+    before = save(work, parse(text, i0=[0], by=[by], all=[-1]))
+    assert_same(before, work.optimize(before, suffix=".onnx"), [{"x": np.ones((3, 2), F)}])

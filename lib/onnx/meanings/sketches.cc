@@ -144,6 +144,11 @@ void SketchSequence(Sketch& s) {
   for (int i = 0; i == 0 || (i < 4 && s.Has(i)); ++i) s.Operand(i, part);
 }
 
+void SketchToSequence(Sketch& s) {
+  s.Set("axis", s.Axis(Floats(s, 2))), s.Set("keepdims", s.Choose(2));
+  if (s.Has(1)) s.Constant(1, Tensor::Scalar(1 + s.Choose(2)));
+}
+
 void SketchFromSequence(Sketch& s) {
   s.Operand(0, SequenceOf({DType::kFloat32, {}}));
   if (Is(s, "SequenceAt")) s.Constant(1, Tensor::Scalar(s.Choose(3) - 1));
@@ -251,6 +256,7 @@ constexpr auto kSketches = std::to_array<internal::SketchRow>({
     {"Concat", SketchConcat},
     {"Split", SketchSplit},
     {"SequenceConstruct", SketchSequence},
+    {"SplitToSequence", SketchToSequence},
     {"ConcatFromSequence SequenceAt", SketchFromSequence},
     {"BatchNormalization", SketchBatchNorm},
     {"Conv ConvTranspose", SketchConv},

@@ -267,7 +267,10 @@ int64_t CombineMarks(char symbol, int64_t a, int64_t b) {
   if (b == (is_sum ? 0 : 1)) return a;
   if ((symbol == '+' && a == 0) || (symbol == '*' && a == 1)) return b;
   if (symbol == '-') return IsSameSymbol(a, b) ? 0 : OpCall::kUnknownElement;
-  return IsSize(a) && IsSize(b) ? eval::MarkOfSize(kDynamic) : OpCall::kUnknownElement;
+  // A Reshape reads 0 as "copy". So a symbol may only be 0 where some tensor is empty.
+  if (symbol == '*' && (a == 0 || b == 0)) return 0;
+  return symbol != '/' && IsSize(a) && IsSize(b) ? eval::MarkOfSize(kDynamic)
+                                                 : OpCall::kUnknownElement;
 }
 
 absl::StatusOr<Tensor> ZipMarks(const OpCall& call, DType result,
