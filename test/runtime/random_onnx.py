@@ -262,7 +262,8 @@ def product(g: Graph, x: str) -> str:
 def window(g: Graph, x: str) -> str:
     _, channels, *image = g.shape(x)
     if g.rng.random() < 0.4:
-        x = g.add("Pad", x, pads=[n for _ in "ab" for n in [0, 0, *g.rng.choices([0, 1], k=len(image))]])  # fmt: skip
+        before, after = (g.rng.choices([0, 1], k=len(image)) for _ in range(2))
+        x = g.add("Pad", x, pads=[0, 0, *before, 0, 0, *after])
     size, groups = g.rng.choices([1, 2, 3], k=len(image)), g.rng.choice([1, channels])
     pads = [g.rng.randrange(n) for n in size * 2]
     attrs: dict[str, Any] = g.rng.choice([{}, {"pads": pads}, {"auto_pad": "SAME_UPPER"}])
