@@ -34,6 +34,7 @@ graft_library(onnx
     ops/windows.cc
     opsets.cc
     reader.cc
+    signatures.cc
     source.cc
     tensor_reader.cc
     tensor_writer.cc

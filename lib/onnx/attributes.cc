@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "graft/ir/status.h"
 #include "lib/onnx/keys.h"
+#include "lib/onnx/signatures.h"
 #include "lib/support/strings.h"
 
 namespace graft::onnx {
@@ -194,7 +195,7 @@ absl::Status WriteAttributes(Node node, TensorWriter& tensors, GraphWriting writ
     if (spelled.name.starts_with(key::kRawPrefix) && !value.is_none())
       message.Add(tag::node::kAttribute, value.as_string());
     if (spelled.name.starts_with(key::kOwnPrefix) || value.is_none()) continue;
-    const bool is_float = node.op().defaults[spelled.name].kind() == Attr::Kind::kFloat;
+    const bool is_float = HoldsFloats(node.op().name, spelled.name);
     const absl::StatusOr<Message> written =
         WriteAttribute(spelled, value, is_float, tensors, write_graph);
     if (!written.ok()) return Within(written.status(), "attribute ", Quoted(spelled.name));

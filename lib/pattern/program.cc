@@ -248,7 +248,9 @@ class Compiler {
     if (name == "input") return Invalid("inputs are matched by is_var, not is_op");
     std::vector<std::string_view> known;
     for (const OpDef* op : registry_.ops()) known.emplace_back(op->name);
-    return Invalid("the operator ", name, " is not registered", DidYouMean(name, known));
+    const std::string hint = DidYouMean(name, known);
+    return Invalid("the operator ", name, " is not registered",
+                   hint.empty() ? "; a custom one must be added to the Registry" : hint);
   }
 
   // The steps of this kind that can bind the same node as `top`.

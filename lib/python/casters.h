@@ -16,6 +16,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <vector>
 
 #include "graft/ir/attr.h"
 #include "graft/rewrite/rewrite.h"
@@ -38,6 +39,10 @@ GRAFT_CONVERTS(Reuse);
 GRAFT_CONVERTS(Order);
 GRAFT_CONVERTS(Repeat);
 #undef GRAFT_CONVERTS
+
+// An argument that is one item, or any iterable of them.
+template <typename T>
+struct Several : std::vector<T> {};
 
 }  // namespace graft::python
 
@@ -75,5 +80,22 @@ GRAFT_CASTER(Reuse, const_name("typing.Literal['overlapping', 'disjoint']"));
 GRAFT_CASTER(Order, const_name("typing.Literal['producers_first', 'consumers_first']"));
 GRAFT_CASTER(Repeat, const_name("typing.Literal['once', 'until_stable']"));
 #undef GRAFT_CASTER
+
+template <typename T>
+struct nanobind::detail::type_caster<graft::python::Several<T>> {
+  NB_TYPE_CASTER(graft::python::Several<T>, make_caster<T>::Name +
+                                                const_name(" | collections.abc.Iterable[") +
+                                                make_caster<T>::Name + const_name("]"))
+  bool from_python(handle from, uint32_t, cleanup_list*) noexcept {
+    try {
+      const bool is_one = isinstance<str>(from) || !hasattr(from, "__iter__");
+      for (const handle item : is_one ? make_tuple(from) : borrow(from))
+        value.push_back(cast<T>(item));
+      return true;
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+};
 
 #endif  // GRAFT_LIB_PYTHON_CASTERS_H_

@@ -1,5 +1,6 @@
 // The evaluator, and the checks that are built on it.
 
+#include <concepts>
 #include <map>
 #include <memory>
 #include <string>
@@ -28,12 +29,24 @@ std::vector<Tensor> InOrder(const Graph& graph, const ByName& given) {
   return inputs;
 }
 
-std::vector<Tensor> EvaluateAny(const AnyGraph& where,
-                                const std::variant<ByName, std::vector<Tensor>>& given) {
+std::vector<Tensor> EvaluateAny(
+    const AnyGraph& where,
+    const std::variant<ByName, nb::typed<nb::list, nb::any>,
+                       nb::typed<nb::tuple, nb::any, nb::ellipsis>, Tensor>& given) {
   const HeldGraph held = GraphOf(where);
   const Graph& graph = **held;
-  const auto* by_name = std::get_if<ByName>(&given);
-  const auto inputs = by_name != nullptr ? InOrder(graph, *by_name) : std::get<1>(given);
+  const auto in_order = [&]<typename Given>(const Given& all) -> std::vector<Tensor> {
+    if constexpr (std::same_as<Given, ByName>) {
+      return InOrder(graph, all);
+    } else if constexpr (std::same_as<Given, Tensor>) {
+      return {all};
+    } else {
+      std::vector<Tensor> list;
+      if (!nb::try_cast(all, list)) throw nb::type_error("each input must be an array of numbers");
+      return list;
+    }
+  };
+  const std::vector<Tensor> inputs = std::visit(in_order, given);
   return Take(Run(held.home(), Run::kRead).Released([&] {
     return eval::Evaluate(graph, inputs, {.poll = Run::Poll});
   }));
@@ -90,7 +103,8 @@ void BindChecks(nb::module_& m) {
   BindDifference(m);
   m.def("evaluate", EvaluateAny, "where"_a, "inputs"_a,
         "Runs a graph, or a module's main one, on Graft's own kernels. The inputs are given by "
-        "name or in order.");
+        "name, in a list, or as one array. Their shapes may differ from those that the graph "
+        "states.");
   m.def("compare", CompareModules, "before"_a, "after"_a, nb::kw_only(), "seed"_a = 0, "runs"_a = 3,
         "Runs both on seeded inputs, and gives an entry for each output.");
   m.def("check_rule", CheckOneRule, "rule"_a, nb::kw_only(), "dialect"_a = nb::none(), "seed"_a = 0,

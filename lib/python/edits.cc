@@ -1,5 +1,6 @@
 // Edits, and what a callback answers.
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -32,11 +33,15 @@ std::vector<Type> ListOf(const ResultTypes::value_type& types) {
 
 HeldValue StageConstant(E edit, Tensor array, const std::optional<Type>& type) {
   if (type) {
+    const Tensor given = array;
     const auto ints = IsInteger(array.dtype()) ? array.ToInts() : std::nullopt;
     array = array.dtype() == type->dtype() && array.shape() == type->shape() ? array.WithType(*type)
             : ints ? Tensor::FromInts(*type, *ints)
                    : Tensor::FromDoubles(*type, array.ToDoubles().value_or(std::vector<double>()));
-    if (array.is_opaque() || !array.is_well_formed())
+    const auto old = given.ToDoubles(), now = array.ToDoubles();
+    const bool is_cut = IsInteger(type->dtype()) && old && now && !now->empty() &&
+                        std::ranges::mismatch(*old, *now).in1 != old->end();
+    if (array.is_opaque() || !array.is_well_formed() || is_cut)
       Raise("the array does not fit the type " + ToString(*type));
   }
   return Staged<Value>(edit, edit->Constant(std::move(array)));

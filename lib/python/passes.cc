@@ -61,7 +61,7 @@ void BindPass(nb::module_& m) {
   nb::class_<Pass>(m, "Pass", "Named stages. Rules that stand in none become a guarded stage.")
       .def(
           "__init__",
-          [](Pass* self, std::string name, const std::vector<std::variant<Rule, Stage>>& stages,
+          [](Pass* self, std::string name, const Several<std::variant<Rule, Stage>>& stages,
              std::string description, std::vector<PassOption> options,
              std::vector<std::string> hooks) {
             new (self) Pass{std::move(name),  std::nullopt,       std::move(description),
@@ -116,14 +116,14 @@ void DefinePipeline(nb::module_& m, const char* name, Pipeline run, const auto& 
                     const char* doc) {
   m.def(
       name,
-      [run](const HeldModule& held, const std::vector<AnyPass>& passes, const Attrs& flags,
-            bool run_post_hooks, const std::vector<std::string>& skip, Repeat repeat,
+      [run](const HeldModule& held, const Several<AnyPass>& passes, const Attrs& flags,
+            bool run_post_hooks, const Several<std::string>& skip, Repeat repeat,
             bool no_new_operators, Exactness allow, std::optional<int64_t> max_rewrites,
             bool time_rules, const std::string& explain, const std::vector<nb::object>& observers,
-            const std::optional<std::vector<AnyTarget>>& targets) {
+            const std::optional<Several<AnyTarget>>& targets) {
         std::vector<std::string> names;
         const PassRegistry registry = RegistryWith(passes, names);
-        const Company company(targets.value_or(std::vector<AnyTarget>()), observers);
+        const Company company(targets.value_or(Several<AnyTarget>()), observers);
         PipelineOptions options = {.flags = flags,
                                    .run_post_hooks = run_post_hooks,
                                    .skip = skip,
@@ -193,7 +193,8 @@ void BindPasses(nb::module_& m) {
         names.insert(names.end(), more.begin(), more.end());
         return patterns::Optimize(module, registry, std::move(names), options);
       },
-      "passes"_a = nb::tuple(), "What `graft-opt --optimize` does, with any further `passes`.");
+      "passes"_a = nb::tuple(),
+      "Runs the passes of `graft-opt --optimize`, with any further `passes`.");
   m.def("run_tool", RunTool, "argv"_a, "ops"_a, "passes"_a, "optimize"_a, "targets"_a,
         "The work behind the command line. It gives the exit status.");
 }

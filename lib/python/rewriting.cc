@@ -92,11 +92,10 @@ using Apply = Report (*)(const AnyGraph&, std::vector<Rule>, const RewriteOption
 void DefineRun(nb::module_& m, const char* name, Apply apply, const char* doc) {
   m.def(
       name,
-      [apply](const AnyGraph& where, std::vector<Rule> rules, Reuse reuse, Order order,
-              Repeat repeat, bool outside, Exactness allow, std::optional<int64_t> max_rewrites,
-              bool time_rules, std::string explain, const std::vector<nb::object>& observers,
-              Attrs options, const std::vector<AnyTarget>& targets,
-              std::optional<int64_t> max_growth) {
+      [apply](const AnyGraph& where, Several<Rule> rules, Reuse reuse, Order order, Repeat repeat,
+              bool outside, Exactness allow, std::optional<int64_t> max_rewrites, bool time_rules,
+              std::string explain, const std::vector<nb::object>& observers, Attrs options,
+              const Several<AnyTarget>& targets, std::optional<int64_t> max_growth) {
         const Company company(targets, observers);
         Context context(std::move(options));
         Report report = apply(
@@ -170,8 +169,8 @@ void BindSurgery(nb::module_& m) {
       "module"_a, "calls"_a = nb::none(), "Replaces calls by the nodes of their callees.");
   m.def(
       "extract",
-      [](const HeldModule& held, const std::vector<std::string>& inputs,
-         const std::vector<std::string>& outputs) {
+      [](const HeldModule& held, const Several<std::string>& inputs,
+         const Several<std::string>& outputs) {
         Check(Changing(held, [&](Module& module) { return Extract(module, inputs, outputs); }));
       },
       "module"_a, "inputs"_a = nb::tuple(), "outputs"_a = nb::tuple(),

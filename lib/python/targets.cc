@@ -44,8 +44,8 @@ Target& Changeable(const HeldTarget& self) {
   return *self.own;
 }
 
-void Allow(const HeldTarget& self, const std::vector<std::string>& ops, std::string types,
-           int min_rank, std::optional<int> max_rank, Attrs attrs, std::vector<int> constants,
+void Allow(const HeldTarget& self, const Several<std::string>& ops, std::string types, int min_rank,
+           std::optional<int> max_rank, Attrs attrs, std::vector<int> constants,
            const std::map<std::string, Function<bool(HeldCall)>>& requirements) {
   Target::Form form = {std::move(types), min_rank,
                        max_rank.value_or(std::numeric_limits<int>::max()), std::move(attrs),
@@ -107,8 +107,8 @@ void BindTargets(nb::module_& m) {
            "'it needs ...'.")
       .def(
           "refuse",
-          [](Self self, const std::vector<std::string>& ops) { Changeable(self).Refuse(ops); },
-          "ops"_a, "Takes away the forms of these operators.")
+          [](Self self, const Several<std::string>& ops) { Changeable(self).Refuse(ops); }, "ops"_a,
+          "Takes away the forms of these operators.")
       .def(
           "judge",
           [](Self self, const HeldNode& node) {

@@ -126,8 +126,9 @@ Node FinishStated(Draft& draft, Id node, std::span<const Type> stated) {
 
 [[gnu::noinline]] Node FinishOp(Draft& draft, Id node) {
   if (draft.storage[node].op >= internal::kFirstOpaqueOp) {
-    return RefuseOperator(draft, node,
-                          Invalid("it is not registered, so its results must be given"));
+    return RefuseOperator(
+        draft, node,
+        Invalid("it is not registered, so its results must be given unless its name is misspelt"));
   }
   if (!OpOf(draft, node).infer) return draft.storage.Make<Node>(node);
   const absl::Status status = draft.inference.InferAnew(draft.storage, node);

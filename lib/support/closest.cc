@@ -31,7 +31,8 @@ std::string DidYouMean(std::string_view name, std::span<const std::string_view> 
   std::string hint;
   size_t limit = (name.size() / 4) + 2;
   for (const std::string_view candidate : known) {
-    const size_t distance = EditDistance(name, candidate);
+    const bool lacks_prefix = candidate.substr(candidate.find('.') + 1) == name;
+    const size_t distance = lacks_prefix ? 0 : EditDistance(name, candidate);
     if (distance >= limit) continue;
     limit = distance;
     hint = Cat("; did you mean ", candidate, "?");

@@ -300,3 +300,29 @@ def test_the_tool_loads_a_plugin_in_python(tmp_path):
     assert (raising.returncode, 'rules.py", line 3' in raising.stderr) == (1, True)
     assert ops(graft.load(tmp_path / "out.tflite")) == ["tfl.neg"]
     assert "has no Pass" in tool("", "--optimize").stderr
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda e, v: e.op("onnx.Softmax", [v], {"axes": 1}), "no attribute axes"),
+        (lambda e, v: e.op("onnx.Softmax", [v], {"axis": 1.0}), "axis must be an integer"),
+        (lambda e, v: e.op("onnx.Elu", [v], {"alpha": np.ones(1)}), "alpha must be a number"),
+        (lambda e, v: e.op("onnx.Cast", [v], results=v.type), "needs the attribute to"),
+        (lambda e, v: e.op("onnx.Reshape", [v, e.constant(np.int32([2, 3]))]), "int64"),
+        (lambda e, v: e.op("onnx.Abs", [v]).attr("strydes") or v, "attribute strydes"),
+        (lambda e, v: e.constant([300], graft.Type("int8", [1])), "does not fit"),
+        (lambda e, v: graft.find_all(chain(), is_op("Neg")), "did you mean onnx.Neg"),
+    ],
+)
+def test_an_edit_that_no_runtime_would_load_is_refused(make, cause):
+    rule = Rule("R", is_op("onnx.Neg")(x), lambda m, e: e.replace(m.root, make(e, m[x])))
+    with pytest.raises(graft.Error, match=cause):
+        graft.rewrite(chain(0, "onnx"), [rule])
+
+
+def test_one_item_or_any_iterable_stands_for_a_list():
+    for rules in (cancel, {cancel}, (rule for rule in [cancel])):
+        assert graft.rewrite(chain(), rules, targets="litert").commits == 2
+    assert graft.run_passes(chain(), "RemoveNoOps", skip="RemoveDoubleNegation").commits == 0
+    assert graft.evaluate(chain(0), np.ones((2, 3), "f"))[0].shape == (2, 3)

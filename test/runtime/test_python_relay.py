@@ -139,3 +139,34 @@ def test_partition_makes_functions(attrs):
     assert FunctionPattern(None, pattern)(None).match(call)
     assert "fn (" in str(call)
     assert biases(call.args[0]) == [1]
+
+
+def test_each_projection_is_a_site():
+    class Double(DFPatternCallback):
+        rewrite_once = True
+        pattern = is_tuple_get_item(is_op("split")(wildcard()))
+
+        def __init__(self):
+            pass
+
+        def callback(self, pre, post, node_map):
+            return relay.op.nn.relu(post) if post.index else relay.op.abs(post)
+
+    first, second = relay.split(relay.var("x", shape=(4,)), 2)
+    assert Double.pattern.match(second)
+    result = rewrite(Double(), first + second)
+    assert [each.op.name for each in result.args] == ["abs", "nn.relu"]
+
+
+def test_builders_spell_attributes_as_tvm_does():
+    x = relay.var("x", shape=(1, 1, 4, 4))
+    padded = relay.nn.pad(relay.nn.dropout(x, 0.5), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    conv = relay.op.nn.conv2d(padded, relay.const(np.ones((1, 1, 3, 3))), padding=(1, 2))
+    picked = relay.take(data=conv, indices=relay.const([0, 1]), axis=3)
+    module = relay.transform.InferType()(relay.IRModule.from_expr(relay.sum(picked, 1)))
+    body = module["main"].body
+    assert [size.value for size in body.checked_type.shape] == [1, 6, 2]
+    assert body.attrs.axis == [1]
+    assert conv.attrs.get_int_tuple("padding") == (1, 2, 1, 2)
+    assert wildcard().has_attr({"TOpPattern": 4})(None).match(conv)
+    assert relay.qnn.op.dequantize(x, x, x).op.name == "qnn.dequantize"

@@ -8,6 +8,7 @@
 #include "lib/onnx/keys.h"
 #include "lib/onnx/ops/operands.h"
 #include "lib/onnx/opsets.h"
+#include "lib/onnx/signatures.h"
 #include "lib/onnx/types.h"
 #include "lib/support/strings.h"
 
@@ -65,7 +66,8 @@ void OpTable::Add(Op op) {
   }
   for (const absl::string_view type : absl::StrSplit(ToAbsl(op.types), ' ')) {
     def.name = Cat(kPrefix, type);
-    def.check = IsStandard(ToStd(type)) ? CheckAgainstOpset : nullptr;
+    def.check = IsStandard(ToStd(type)) ? CheckSignature : nullptr;
+    def.is_attr_name = IsStandard(ToStd(type)) ? IsAttrName : nullptr;
     if (def.kernel) runnable_.push_back(def.name);
     status_.Update(registry_.Register(def));
   }

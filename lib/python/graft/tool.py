@@ -38,7 +38,8 @@ def _load_plugin(path: str, setup: Setup) -> None:
         return
 
     def every(kind: type) -> list[Any]:
-        return list({id(x): x for x in names.values() if isinstance(x, kind)}.values())
+        items = (x for y in names.values() for x in (y if isinstance(y, list | tuple) else [y]))
+        return list({id(x): x for x in items if isinstance(x, kind)}.values())
 
     passes = every(Pass) or [Pass(rule.name, [rule]) for rule in every(Rule)]
     if not passes and not every(Target):
@@ -64,6 +65,13 @@ def main() -> int:
         except _NothingToLoadError as error:
             print(f"{program}: the plug-in {path}: {error}", file=sys.stderr)
             return 2
+    idle = [each.name for each in setup.passes if each.name not in setup.optimize]
+    if (
+        idle
+        and "--optimize" in arguments
+        and not any(x.split("=")[0] == "--run" for x in arguments)
+    ):
+        print(f"note: to run the plug-ins' passes too, add --run {','.join(idle)}", file=sys.stderr)
     # The tool handles signals as a native program does, and finds the runtimes of this environment.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])

@@ -3,9 +3,9 @@
 Each operator has a builder of its name here or in `nn`: `relay.add(x, y)`, `relay.nn.relu(x)`.
 """
 
-from collections.abc import Callable
+from typing import Any
 
-from graft.relay import _operators, dataflow_pattern, expr, nn
+from graft.relay import _operators, dataflow_pattern, expr, nn, transform
 from graft.relay._module import IRModule, fromtext
 from graft.relay.expr import (
     Call,
@@ -25,9 +25,9 @@ from graft.relay.expr import (
 __all__ = [
     "Call", "Constant", "Expr", "Function", "IRModule", "Op", "TensorType", "Tuple",
     "TupleGetItem", "TupleType", "Var", "const", "dataflow_pattern", "expr", "fromtext", "nn",
-    "var",
+    "transform", "var",
 ]  # fmt: skip
 
 
-def __getattr__(name: str) -> Callable[..., Call]:
-    return _operators.builder(name)
+def __getattr__(name: str) -> Any:
+    return _operators.lookup(name)

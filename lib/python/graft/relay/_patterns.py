@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import graft
 from graft import Node, Pattern, Trait
 from graft.relay._graphs import TAKE_A_TUPLE, Reader, graft_type, module_of
-from graft.relay._operators import registered
+from graft.relay._operators import REDUCTIONS, registered
 from graft.relay.expr import Call, Constant, Expr, Op, TensorType, Tuple
 
 if TYPE_CHECKING:
@@ -139,8 +139,9 @@ class DFPattern:
             source = outputs[0].value.node if isinstance(expr, Call) else outputs[0].value
         root = Translation(self).root
         node = source if isinstance(source, Node) else source.node
-        found = graft.match_at(node, root, allow_outside_users=True)
-        return found is not None and (len(node.results) == 1 or found[root] == source)
+        if len(node.results) > 1:
+            root = root.where("that expression", lambda bound: bound == source)
+        return graft.match_at(node, root, allow_outside_users=True) is not None
 
     def partition(
         self,
@@ -155,7 +156,11 @@ class DFPattern:
 
 
 def _op_kind(node: Node) -> int:
-    """TVM's number: 0 is elementwise, 1 broadcasts, 2 moves data, and 8 is anything else."""
+    """TVM's number: 0 is elementwise, 1 broadcasts, 2 moves data, 3 reduces, 4 is a layer."""
+    if node.op in REDUCTIONS:
+        return 3
+    if node.op.startswith(("nn.conv", "nn.dense", "nn.batch_matmul")) or "_pool" in node.op:
+        return 4
     if node.has(Trait.ELEMENTWISE):
         return int(len(node.operands) > 1)
     return 2 if node.has(Trait.MOVES_DATA) else 8
@@ -251,3 +256,12 @@ def has_shape(shape: Sequence[int | None], pattern: DFPattern | None = None) -> 
 def has_attr(attrs: Mapping[str, Any], pattern: DFPattern | None = None) -> DFPattern:
     """`pattern`, or anything, with those attributes."""
     return (pattern or wildcard()).has_attr(attrs)
+
+
+def CallPattern(op: DFPattern, args: Sequence[DFPattern] | None) -> DFPattern:
+    """The same as calling `op`."""
+    return op(None) if args is None else op(*args)
+
+
+ConstantPattern, ExprPattern, TuplePattern = is_constant, is_expr, is_tuple
+TupleGetItemPattern, VarPattern, WildcardPattern = is_tuple_get_item, is_var, wildcard

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import graft
@@ -10,9 +11,16 @@ from graft import Edit, Graph, GraphRef, Match, Module, Node, Outcome
 from graft.relay._graphs import Reader, Writer, module_of
 from graft.relay._module import IRModule
 from graft.relay._patterns import (
+    CallPattern,
+    ConstantPattern,
     DFPattern,
+    ExprPattern,
     FunctionPattern,
     Translation,
+    TupleGetItemPattern,
+    TuplePattern,
+    VarPattern,
+    WildcardPattern,
     dominates,
     has_attr,
     has_dtype,
@@ -30,7 +38,9 @@ from graft.relay._patterns import (
 from graft.relay.expr import Expr, Function, Var
 
 __all__ = [
-    "DFPattern", "DFPatternCallback", "FunctionPattern", "dominates", "has_attr", "has_dtype",
+    "CallPattern", "ConstantPattern", "DFPattern", "DFPatternCallback", "ExprPattern",
+    "FunctionPattern", "TupleGetItemPattern", "TuplePattern", "VarPattern", "WildcardPattern",
+    "dominates", "has_attr", "has_dtype",
     "has_shape", "has_type", "is_constant", "is_expr", "is_if", "is_op", "is_tuple",
     "is_tuple_get_item", "is_var", "match", "partition", "rewrite", "wildcard",
 ]  # fmt: skip
@@ -126,10 +136,8 @@ def _run_pass(callback: DFPatternCallback, copy: _Copy, graph: Graph, reuse: Reu
     roots = _roots(graph, translation.root, reuse)
     for root in roots:
         before.read(root)
-    # All that is upstream of a site is final when its turn comes, so one reader serves the pass.
-    after = Reader(copy.module, before)
 
-    def apply(match: Match, edit: Edit) -> Outcome:
+    def apply(after: Reader, match: Match, edit: Edit) -> Outcome:
         if match.root not in roots:
             return graft.decline("another site has claimed it")
         old = match[translation.root]
@@ -142,8 +150,22 @@ def _run_pass(callback: DFPatternCallback, copy: _Copy, graph: Graph, reuse: Reu
         values = _stage(edit, copy, after, result)
         return edit.replace(old, values[0] if len(values) == 1 else values)
 
-    rule = graft.Rule(type(callback).__name__, translation.root, apply)
-    return graft.rewrite(graph, [rule]).commits if roots else 0
+    def at_result(index: int) -> graft.Pattern:
+        def is_there(bound: Node | graft.Value) -> bool:
+            if isinstance(bound, Node):
+                return index == 0
+            return bound.result_index == index and bound.has_uses
+
+        return translation.root.where("a result in use", is_there)
+
+    # A sweep rewrites an operator once, while each of its projections is a site of its own.
+    most = max((len(root.results) for root in roots), default=0)
+    commits = 0
+    for pattern in [translation.root] if most == 1 else map(at_result, range(most)):
+        # All that is upstream of a site is final when its turn comes, so one reader serves a sweep.
+        sweep = partial(apply, Reader(copy.module, before))
+        commits += graft.rewrite(graph, graft.Rule(type(callback).__name__, pattern, sweep)).commits
+    return commits
 
 
 def rewrite(

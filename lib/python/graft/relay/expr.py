@@ -18,6 +18,20 @@ __all__ = [
 ]  # fmt: skip
 
 
+class _Int(int):
+    """An integer that also answers as TVM's `IntImm` does."""
+
+    @property
+    def value(self) -> int:
+        return int(self)
+
+
+def _with_tvm_ints(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_with_tvm_ints, value))
+    return _Int(value) if type(value) is int else value
+
+
 @dataclass(frozen=True)
 class TensorType:
     """None is a size, or a whole shape, that is not known."""
@@ -26,7 +40,8 @@ class TensorType:
     dtype: str = "float32"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shape", None if self.shape is None else tuple(self.shape))
+        if self.shape is not None:
+            object.__setattr__(self, "shape", _with_tvm_ints(tuple(self.shape)))
 
     @property
     def concrete_shape(self) -> Any:
@@ -44,7 +59,16 @@ class _Attrs(Mapping[str, Any]):
     """They read as items and as attributes. One that is not set reads as None."""
 
     def __init__(self, items: Mapping[str, Any] | None) -> None:
-        self._items = dict(items or {})
+        self._items = {key: _with_tvm_ints(value) for key, value in (items or {}).items()}
+
+    def get_int(self, key: str) -> int:
+        return int(self[key])
+
+    def get_int_tuple(self, key: str) -> tuple[int, ...]:
+        return tuple(map(int, self[key]))
+
+    def get_str(self, key: str) -> str:
+        return str(self[key])
 
     def __getitem__(self, key: str) -> Any:
         return self._items[key]
@@ -184,8 +208,12 @@ class Call(Expr):
     def __getitem__(self, index: int) -> TupleGetItem:
         return TupleGetItem(self, index)
 
-    # Without this, Python would iterate over the items for ever.
-    __iter__ = None
+    def __iter__(self) -> Iterator[TupleGetItem]:
+        """Over the parts of a split."""
+        if self.op != Op("split"):
+            raise TypeError("only a split can be unpacked; index the other results")
+        cuts = self.attrs["indices_or_sections"]
+        return map(self.__getitem__, range(cuts if isinstance(cuts, int) else len(cuts) + 1))
 
     def astuple(self) -> Call:
         return self

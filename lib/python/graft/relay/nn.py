@@ -1,10 +1,9 @@
 """A builder for each operator whose name starts with `nn.`, such as `conv2d` and `relu`."""
 
-from collections.abc import Callable
+from typing import Any
 
 from graft.relay import _operators
-from graft.relay.expr import Call
 
 
-def __getattr__(name: str) -> Callable[..., Call]:
-    return _operators.builder(f"nn.{name}")
+def __getattr__(name: str) -> Any:
+    return _operators.lookup(name, "nn.")
