@@ -5,6 +5,7 @@
 #include <fstream>
 #include <iterator>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_join.h"
@@ -35,10 +36,12 @@ outputs. A single rewrite may state another, and `--optimize` takes only the fir
 
 std::string Row(const Pass& pass) {
   const std::vector<std::string> optimize = patterns::OptimizePasses();
-  const bool tflite = AppliesTo(pass, "tflite");
-  const bool relay = AppliesTo(pass, "relay");
-  return Cat("| ", *pass.index, " | ", pass.name, " | ", tflite ? "TFLite" : "",
-             tflite && relay ? ", " : "", relay ? "Relay" : "", " | ",
+  std::string formats;
+  for (const auto& [dialect, name] :
+       {std::pair("tflite", "TFLite"), {"onnx", "ONNX"}, {"relay", "Relay"}}) {
+    if (AppliesTo(pass, dialect)) formats += Cat(formats.empty() ? "" : ", ", name);
+  }
+  return Cat("| ", *pass.index, " | ", pass.name, " | ", formats, " | ",
              ExactnessName(ExactnessOf(pass)), " | ",
              std::ranges::count(optimize, pass.name) > 0 ? "yes" : "", " | ", pass.description,
              " |\n");
