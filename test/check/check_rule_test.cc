@@ -122,8 +122,7 @@ TEST_F(CheckRuleTest, FindsNanAndInfinities) {
 TEST_F(CheckRuleTest, HoldsARuleToItsExactness) {
   const Pattern there_and_back = divide(mul(x_.has_static_shape(), scalar(3)), scalar(3));
   ExpectCounterexample(Drop(there_and_back, x_), "exact");
-  EXPECT_TRUE(
-      IsOk(CheckRule(registry_, Drop(there_and_back, x_, Exactness::kRounding), {.graphs = 400})));
+  EXPECT_TRUE(IsOk(CheckRule(registry_, Drop(there_and_back, x_, Exactness::kRounding))));
   ExpectCounterexample(Drop(mul(x_, scalar(3)), x_, Exactness::kRounding), "rounding");
 }
 
